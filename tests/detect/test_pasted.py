@@ -528,3 +528,10 @@ def test_a_csv_with_no_names_gives_its_driver(text):
 def test_markup_around_a_name_loses_no_row_of_a_csv():
     text = "name, driver_version\n<b>Tesla T4</b>&nbsp;, 550.54.14\n**NVIDIA L4**, 550.54.14\n"
     assert [gpu.name for gpu in read_paste(MATRIX, text)[0].gpus] == ["Tesla T4", "NVIDIA L4"]
+
+
+@pytest.mark.parametrize("name", ["Tesla Z9", "NVIDIA GeForce GTX 10\u00c380", "???", "[N/A]"])
+def test_a_row_of_a_csv_is_kept_though_its_name_is_garbled(name):
+    text = f"name, driver_version\nNVIDIA L4, 550.54.14\n{name}, 550.54.14\n"
+    gpus = read_paste(MATRIX, text)[0].gpus
+    assert [(gpu.name, gpu.compute) for gpu in gpus] == [("NVIDIA L4", "sm_89"), (name, None)]

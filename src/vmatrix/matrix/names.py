@@ -298,7 +298,7 @@ class GpuNames:
         if exact := [entry for entry in entries if entry.tokens == tokens]:
             return exact
         model = _model(tokens)
-        if not model:
+        if len("".join(model)) < 2:  # a lone letter, as is left of "[N/A]", names no model
             return []
         if len(tokens) == 2 and tokens[0] in ("quadro", "tesla") and tokens[1].isdigit():
             return []  # a Quadro 4000 is years older than a Quadro RTX 4000

@@ -31,7 +31,8 @@ _SAVED_HEADER = (
 )
 _MARKUP = r"</?\w{1,8}>|\*\*|&nbsp;"
 _CELLS = {
-    "name": NAME,
+    # A name that starts its line or its cell may have been garbled on the way.
+    "name": rf"{NAME}|(?:(?<=\n)|(?<=, ))[^,\s][^,\n]{{0,60}}?",
     "driver_version": r"\d{3}\.\d{1,3}(?:\.\d{1,2})?",
     "compute_cap": r"\d{1,2}\.\d|\[?N/A\]?",
     "memory.total": r"\d{1,7}(?: MiB)?|\[?N/A\]?",
@@ -120,7 +121,9 @@ def _add_row(matrix: Matrix, facts: Facts, name: str, values: dict[str, str]) ->
         compute=capability and "sm_" + capability.replace(".", ""),
         memory=first(r"\A(\d+)", values.get("memory.total", "")),
     )
-    if gpu.compute or gpu.candidates or name.startswith("NVIDIA"):
+    # A GPU that we cannot name is kept, or the pick would be made as if it were not there.
+    is_a_gpus_row = "driver_version" in values or values.get("memory.total", "").endswith("MiB")
+    if gpu.compute or gpu.candidates or name.startswith("NVIDIA") or is_a_gpus_row:
         facts.gpus.append(gpu)
         if "driver_version" in values:
             facts.machine["driver"] = values["driver_version"]

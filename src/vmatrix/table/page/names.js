@@ -35,7 +35,7 @@ const names = (() => {
     if (!tokens.length && !saysGraphics) return [];
     let found = entries.filter((entry) => ofVendor(entry.row));
     const exact = found.filter((entry) => same(entry.tokens, tokens));
-    if (exact.length || !model.length) return exact;
+    if (exact.length || model.join("").length < 2) return exact;
     if (/^(quadro|tesla) \d+$/.test(tokens.join(" "))) return [];
 
     const lines = tokens.filter((token) => words.lines.includes(token));
