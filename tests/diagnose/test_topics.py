@@ -83,7 +83,7 @@ def test_a_topic_quotes_the_log_and_never_makes_a_command_of_it():
 
 def test_a_child_is_explained_by_its_program_only_where_its_own_error_is_missing():
     assert first(trace(CHILD(["ffmpeg", "-i", "a"]))).cause == "audio-unreadable"
-    assert DIAGNOSER.read(trace(CHILD(["python", "a.py", "ffmpeg"]))).findings == ()
+    assert first(trace(CHILD(["python", "a.py", "ffmpeg"]))).cause == "error-elsewhere"
     both = trace("RuntimeError: out of tune") + "\n" + trace(CHILD(["ffmpeg"]))
     assert DIAGNOSER.read(both).findings == ()
 

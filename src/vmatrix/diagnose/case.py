@@ -3,17 +3,22 @@
 from collections.abc import Iterable
 from enum import IntEnum
 
+from msgspec.structs import replace
+
 from vmatrix.diagnose.context import Context
 from vmatrix.diagnose.failure import Failure
 from vmatrix.diagnose.findings import Finding, Remedy
 from vmatrix.diagnose.log.lines import flatten
-from vmatrix.diagnose.log.scanning import Scan
+from vmatrix.diagnose.log.scanning import Excerpt, Scan
 from vmatrix.diagnose.rules import Kind, Rules
 from vmatrix.diagnose.situation import Situation
 from vmatrix.diagnose.surroundings import Surroundings
 from vmatrix.matrix import Matrix
 from vmatrix.model import Record
 from vmatrix.shell import Shell, join
+
+_LINES_BEFORE = 8
+_BYTES_BEFORE = 4000
 
 
 class Weight(IntEnum):
@@ -81,13 +86,22 @@ class Case(Record, frozen=True, kw_only=True):
 
     def lead_up(self, failure: Failure) -> str:
         """Return what the log says just before an exception's traceback, and in it."""
-        for excerpt in self.scan.excerpts:
-            end = failure.offset - excerpt.offset
-            if 0 <= end <= len(excerpt.text):
-                start = excerpt.text.rfind(b"Traceback", max(end - 20_000, 0), end)
-                start = end if start < 0 else start
-                return flatten(excerpt.text[max(start - 400, 0) : end])
-        return ""
+        excerpt, start = self._traceback_of(failure)
+        return flatten(excerpt.text[max(start - 400, 0) : failure.offset - excerpt.offset])
+
+    def lines_before(self, failure: Failure) -> Excerpt:
+        """Return the last few lines above an exception's traceback."""
+        excerpt, start = self._traceback_of(failure)
+        above = excerpt.text[: excerpt.text.rfind(b"\n", 0, start) + 1]
+        last = above[-_BYTES_BEFORE:].splitlines(keepends=True)[-_LINES_BEFORE:]
+        return replace(excerpt, text=above).rest_from(len(above) - sum(map(len, last)))
+
+    def _traceback_of(self, failure: Failure) -> tuple[Excerpt, int]:
+        """Find the excerpt that holds an exception, and where in it the traceback starts."""
+        excerpt = [each for each in self.scan.excerpts if each.offset <= failure.offset][-1]
+        end = failure.offset - excerpt.offset
+        start = excerpt.text.rfind(b"Traceback", max(end - 20_000, 0), end)
+        return excerpt, end if start < 0 else start
 
     def command(self, words: Iterable[str]) -> str:
         return join(words, self.shell)

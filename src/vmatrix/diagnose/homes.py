@@ -22,4 +22,6 @@ def remarks(failure: Failure, *, installs: bool) -> str:
     bundle = next(filter(None, map(_BUNDLED.match, files)), None)
     if bundle and installs:
         said += f" The job ran with a bundled Python: install with the python.exe in {bundle[1]}."
+    elif installs and any("custom_nodes" in frame.parts for frame in failure.frames):
+        said += " Install with ComfyUI's own Python: in the portable one, python_embeded."
     return said

@@ -67,6 +67,7 @@ class Topic(Row, frozen=True, kw_only=True):
     says: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
     within: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
     vague: bool = False
     problem: str
     fix: str
@@ -258,7 +259,7 @@ def check_topic(topic: Topic, path: Path) -> None:
     """Refuse a topic that would match everything, or cannot be matched."""
     if not topic.says and not topic.within:
         raise _invalid(path, "topic", f"{topic.id} needs says or within")
-    for pattern in (*topic.says, *topic.unless, *topic.within):
+    for pattern in (*topic.says, *topic.unless, *topic.within, *topic.code):
         try:
             re.compile(pattern)
         except re.error as exc:

@@ -298,6 +298,7 @@ class _Search:
             added_in=added,
             removed_in=removed,
             last=str(self.versions[-1 if upper is None else upper - 1]),
+            is_shown_in_all=all(each.presence is Presence.PRESENT for each in self.seen.values()),
             detail=detail,
         )
 

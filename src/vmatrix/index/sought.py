@@ -70,5 +70,7 @@ class Releases(Record, frozen=True, kw_only=True):
     """The first release after those that lacks it."""
     last: str | None = None
     """The newest release that has it."""
+    is_shown_in_all: bool = False
+    """The files of every release that was read show it, and not only fail to rule it out."""
     detail: str = ""
     """A clause: "librosa 0.10.0 takes no positional argument in librosa.filters.mel"."""

@@ -163,9 +163,9 @@ def _releases(
         return lookup.releases(name, sought, near=version, fails_there=True, date=date)
     # The version that failed is not known. The newest is likeliest, unless it has the name.
     newest = lookup.versions(name)[-1:]
-    has_it = any(
-        lookup.sightings(name, each, [sought])[0].presence is Presence.PRESENT for each in newest
-    )
+    # A function that takes **kwargs may well take the keyword, though its file cannot show that.
+    enough = Presence.UNKNOWN if sought.keywords else Presence.PRESENT
+    has_it = any(lookup.sightings(name, each, [sought])[0].presence >= enough for each in newest)
     return lookup.releases(name, sought, fails_there=not has_it, date=date)
 
 

@@ -3,51 +3,17 @@
 Signatures know wordings, and read the whole log. The other explainers reason about one exception.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from vmatrix.diagnose.case import Case, Explanation, Weight
-from vmatrix.diagnose.explainers import (
-    cures,
-    demands,
-    files,
-    frameless,
-    installed,
-    installs,
-    modules,
-    names,
-    own_code,
-    paths,
-    shadows,
-    signatures,
-    topics,
-)
+from vmatrix.diagnose.explainers import builds, installed, installs, last_resorts, signatures
+from vmatrix.diagnose.explainers.reasoning import OVERRULING, reason
 from vmatrix.diagnose.failure import Failure, Frame, last_frame
 from vmatrix.diagnose.findings import Finding
-from vmatrix.diagnose.log.complaints import read_complaints
 from vmatrix.diagnose.roots import links
 
-Explainer = Callable[[Case, Failure], Explanation | None]
-OVERRULING: tuple[Explainer, ...] = (
-    shadows.explain,
-    files.resource_fork,
-    installed.companion_mismatch,
-)
-"""These see something that rules a message's usual cause out, so they are always asked."""
-REASONING: tuple[Explainer, ...] = (
-    installed.requirement_unmet,
-    modules.explain,
-    names.explain,
-    cures.by_rule,
-    demands.explain,
-    paths.explain,
-    files.explain,
-    own_code.explain,
-    frameless.explain,
-    topics.explain,
-)
-"""These are asked in order, where no signature is sure of the message."""
 _MOST_FAILURES = 5
 _SLACK = 120
 """How far outside an exception's own words a phrase about it may begin."""
@@ -62,14 +28,14 @@ def explain(case: Case, failures: Sequence[Failure]) -> list[Finding]:
 
     reasoned: list[Explanation] = []
     for failure in failures[:_MOST_FAILURES]:
-        if build_failed or installs.is_of_a_build(failure.root):
+        if build_failed or builds.is_of_a_build(failure.root):
             continue
         if found := _explain_chain(case, failure, matched):
             beaten = [each for each in matched if _is_beaten(each, found, failure)]
             matched = [each for each in matched if each not in beaten]
             reasoned.append(_under_known_cause(found, beaten))
     if not reasoned and not in_place and all(each.finding.warning for each in matched):
-        reasoned = _explain_echo(case, failures) if failures else _explain_complaint(case)
+        reasoned = last_resorts.explain(case, failures)
 
     findings: dict[str, Finding] = {}
     for each in _in_order(matched, reasoned):
@@ -100,7 +66,7 @@ def _explain_chain(
         reached_project = last_frame(link, "project") is not None
         to_beat = own_rival if reached_project else rival
         if to_beat < Weight.SPECIFIC:
-            found = _reason(case, link)
+            found = reason(case, link)
             if found and found.weight > to_beat and (not best or found.weight > best.weight):
                 best = found
         if reached_project and (best or own_rival or not _is_passed_on(link, chain)):
@@ -112,34 +78,6 @@ def _is_passed_on(link: Failure, chain: Sequence[Failure]) -> bool:
     """Say whether a later exception repeats this one's message, and so only rewords it."""
     later = [each for each in chain if each.offset > link.offset]
     return not link.type or any(link.message[:40] in each.message for each in later)
-
-
-def _reason(case: Case, failure: Failure) -> Explanation | None:
-    """Take the first answer, unless it is only likely and a later one is more than that."""
-    likely = []
-    for explainer in REASONING:
-        found = explainer(case, failure)
-        if found and found.weight > Weight.LIKELY:
-            return found
-        if found:
-            likely.append(found)
-    return min(likely, key=lambda each: each.vague, default=None)
-
-
-def _explain_echo(case: Case, failures: Sequence[Failure]) -> list[Explanation]:
-    """Explain an exception that usually passes another on, where the log holds no other."""
-    if any(links(failure, case.rules) for failure in failures):
-        return []
-    found = topics.explain(case, failures[0].root)
-    return [found] if found and not found.vague else []
-
-
-def _explain_complaint(case: Case) -> list[Explanation]:
-    """Explain a log that has no exception, by the first of its last complaints that says enough."""
-    for complaint in read_complaints(case.scan.excerpts[-1]):
-        if found := files.explain(case, complaint) or topics.explain(case, complaint):
-            return [found]
-    return []
 
 
 def _with_code(case: Case, failure: Failure) -> Failure:

@@ -15,15 +15,17 @@ _ASKS = re.compile(
     rf"(?i)pip3? install (?:-U |--upgrade )?{_NAME}"
     rf"|(?:please|need to|have to|must) install (?:the )?{_NAME}"
     rf"|requires the {_NAME}\W? (?:library|package)"
-    rf"|No package metadata was found for {_NAME}"
+    rf"|(?:No package metadata was found for|^PackageNotFoundError:) {_NAME}"
+    rf"|{_NAME}\W? (?:package |library )?(?:must be installed|is required (?:for|to))"
     rf"|{_NAME}\W? (?:package |library |module )?is not installed"
 )
 
 
 def explain(case: Case, failure: Failure) -> Explanation | None:
     """Explain "please install X". X is installed only where a row or the project knows it."""
-    names = [name for found in _ASKS.findall(failure.message) for name in found if name]
-    for name in names:
+    said = failure.message if " " in failure.message else f"{failure.name}: {failure.message}"
+    names = [name for found in _ASKS.findall(said) for name in found if name not in ("", "git")]
+    for name in [] if "git+" in said else names:  # a package of that name may be a stranger's
         declared = case.surroundings.requirement_for(name)
         distribution = distribution_of(case.matrix, name.replace("-", "_"))
         if canonicalize_name(name) in package_rows(case.matrix).distributions:

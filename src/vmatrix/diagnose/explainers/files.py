@@ -3,7 +3,7 @@
 import re
 
 from vmatrix.diagnose.case import Case, Explanation, Weight, explanation
-from vmatrix.diagnose.explainers.places import Advice, by_folder, by_form, remark_on
+from vmatrix.diagnose.explainers.places import Advice, by_folder, by_form, is_written, remark_on
 from vmatrix.diagnose.failure import Failure, make_frame
 from vmatrix.diagnose.findings import Remedy
 from vmatrix.infer import distribution_of
@@ -12,8 +12,9 @@ _TYPES = ("FileNotFoundError", "NotADirectoryError", "IsADirectoryError")
 _SAYS_MISSING = re.compile(
     r"(?i)No such file|\b(?:is not existed|does not|doesn't|do not|not) exists?\b|\bnot found\b"
     r"|\b(?:could not|couldn't|cannot|can't|unable to) (?:find|open|locate)\b|\u4e0d\u5b58\u5728"
+    r"|\bfailed to (?:find|open)\b"
 )
-_QUOTED = re.compile(r"""(?<!\w)['"]([^'"\n]{1,400})['"]""")
+_QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`\n]{1,400})['"`]""")
 _BARE_PATH = re.compile(r"[^\s'\"]*[/\\][^\s'\",:]+|[\w.-]+\.(?:pth?|ckpt|json|ya?ml|wav|txt)\b")
 _SYSTEM_SAYS_MISSING = re.compile(r"\[(?:Errno 2|WinError [23])\]")
 _RESOURCE_FORK = re.compile(r"[/\\'\" ](\._[^/\\\s'\"]+\.\w{2,11}|\.DS_Store)\b")
@@ -47,6 +48,7 @@ _MADE_BY_A_STEP = (
     ".arrow",
 )
 _FEATURES = re.compile(r"\.(spec|bert|soft|f0|vol|mel|wav)\.pt$")
+_SETTINGS = (".json", ".yaml", ".yml", ".toml")
 _SCRIPT = (".py", ".sh", ".bat")
 
 
@@ -91,7 +93,7 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
 
     frame = make_frame(path or "", None, None)
-    if frame.owner == "package" and frame.package and failure.frames[-1:]:
+    if frame.owner == "package" and frame.package and last and not is_written(failure):
         return _of_a_package(case, failure, frame.package)
     advice = by_form(failure, path) if path else None
     if advice:
@@ -162,10 +164,16 @@ def _by_kind(failure: Failure, path: str | None) -> Advice:
     if name.endswith(_AUDIO):
         return Advice(
             problem=f"The clip {path} does not exist.",
-            fix="Correct the path in the file list or the settings, or run the step that makes it.",
+            fix="Put it there, or correct the path in the file list or the settings. If an earlier "
+            "step was to write it, run that again and mend its error; if it comes with the "
+            "project, restore it from the download.",
         )
-    if name.endswith("requirements.txt"):
-        return Advice(problem=f"There is no {path} here.", fix="Change to the project's folder.")
+    if re.search(r"requirements[\w.-]*\.txt$|(^|[/\\])(setup\.cfg|pyproject\.toml)$", name):
+        return Advice(
+            problem=f"There is no {path} here.",
+            fix="Change to the project's folder. If it is not there either, the instructions are "
+            "for another version: use the file that this checkout has.",
+        )
     if name.endswith(_MADE_BY_A_STEP) or _FEATURES.search(name):
         return Advice(
             problem=f"{path} does not exist.",
@@ -174,6 +182,13 @@ def _by_kind(failure: Failure, path: str | None) -> Advice:
         )
     if path and (advice := by_folder(path)):
         return advice
+    if name.endswith(_SETTINGS):
+        return Advice(
+            problem=f"The settings file {path} does not exist.",
+            fix="Put the configuration that came with the model beside it, or choose the model "
+            "again and give that file's path. If preprocessing writes it, run that step first; "
+            "if it is the project's own, restore it from the repository.",
+        )
     if not path and (setting := re.search(r"full_key: ([\w.]+)", failure.message)):
         return Advice(
             problem=f"A file that the settings under {setting[1]} name does not exist.",
@@ -189,8 +204,8 @@ def _by_kind(failure: Failure, path: str | None) -> Advice:
         )
     return Advice(
         problem=f"{path or 'A file that this line opens'} does not exist.",
-        fix="Correct the path, or run the download or the preparation step that makes it, and "
-        "read that step's output.",
+        fix="Run the step that makes it (the clone, the download or the preparation) again, and "
+        "mend the error that it prints; or correct the path.",
     )
 
 

@@ -9,6 +9,7 @@ from vmatrix.diagnose.failure import Failure
 from vmatrix.diagnose.findings import Remedy
 
 _WHOLE_TRACEBACK = "The whole traceback shows whose line it is."
+_LEFT_OUT = re.compile(r"([\w.]+\(\)) missing \d+ required [\w -]+: ('[\w', ]*')")
 _PLAIN_DATA = re.compile(r"'(?:[a-z_.]+|Tensor)' object")
 
 
@@ -27,7 +28,7 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     if lack is None:
         return None
     what = lack.what
-    if missing := re.search(r"([\w.]+\(\)) missing \d+ required [\w -]+: (.*')", failure.message):
+    if missing := _LEFT_OUT.search(failure.message):
         return _out_of_step(
             case, failure, f"calls {missing[1]} without {missing[2]}", f"pass {missing[2]}"
         )
@@ -45,8 +46,9 @@ def _undefined(failure: Failure, name: str) -> Explanation:
         cause="project-bug",
         kind="project",
         problem=f"The code uses {name}, which was never imported or set.",
-        fix=f"In a script of your own, {step} before it is used; in a notebook, run the cells "
-        "above. In another's code, mend any error above this one, or update the project.",
+        fix="Run the steps or the notebook's cells before this one again, and mend the first that "
+        f"fails; if none does, update the project. In a script of your own, {step} before it is "
+        "used.",
         undecided=f"An import of {name} may instead have failed inside a try: run that import "
         f"alone to see why. {_WHOLE_TRACEBACK}",
     )

@@ -36,6 +36,8 @@ class Lack(Record, frozen=True, kw_only=True):
     dotted: str | None = None
     """The whole name of the class or function, where the message has only its end."""
     is_own: bool = False
+    is_installed_twice: bool = False
+    """The script lies in the package's checkout, and imports an installed copy of it."""
     may_be_own: bool = False
     """Only its name, or a folder's, suggests that it is the project's."""
     callee: str | None = None
@@ -59,7 +61,7 @@ def read_lack(case: Case, failure: Failure) -> Lack | None:
         return _of_object(case, failure, found["owner"], f"{found['owner']}.{found['name']}")
     if failure.name == "TypeError" and (found := _CALL.search(message)):
         function = re.sub(r"\.(__init__|__new__|init|new)$", "", found["function"])
-        what = f"a {function}() that takes these arguments"
+        what = f"{function}() with these arguments"
         if found["keyword"]:
             what = f"the argument {found['keyword']} of {function}()"
         callee = function.partition(".")[0]
@@ -72,13 +74,23 @@ def _of_module(
 ) -> Lack:
     top = module.partition(".")[0] if module else None
     if path and path != "unknown location":
-        return Lack(what=what, module=top, is_own=make_frame(path, None, None).owner == "project")
+        is_own = make_frame(path, None, None).owner == "project"
+        twice = not is_own and _is_deep_in(failure, top)
+        return Lack(what=what, module=top, is_own=is_own, is_installed_twice=twice)
     if top is None or top in sys.stdlib_module_names or distribution_of(case.matrix, top):
         return Lack(what=what, module=top)
     if case.surroundings.own_module(top):
         return Lack(what=what, module=top, is_own=True)
     folders = {part for frame in failure.frames if frame.owner == "project" for part in frame.parts}
     return Lack(what=what, module=top, may_be_own=top in folders | case.rules.own_modules)
+
+
+def _is_deep_in(failure: Failure, top: str | None) -> bool:
+    """Say whether the project's line is in a folder that only the package's own checkout has."""
+    frame = caller_of(failure, besides=None)
+    if frame is None or frame.owner != "project":
+        return False
+    return frame.parts[-3:-1] in ([top, "bin"], [top, "cli"], [top, top])
 
 
 def _of_object(case: Case, failure: Failure, name: str, what: str) -> Lack:

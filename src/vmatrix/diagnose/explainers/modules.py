@@ -14,7 +14,7 @@ from vmatrix.infer.rows import package_rows
 from vmatrix.project.constraint import TORCH_FAMILY
 
 _NO_MODULE = re.compile(
-    r"""No module named \\?['"\u2018]?([A-Za-z_]\w{0,80}(?:\.\w{1,80}){0,12})"""
+    r"""[Nn]o module named \\?['"\u2018]?([A-Za-z_]\w{0,80}(?:\.\w{1,80}){0,12})"""
 )
 _COMPILED = re.compile(
     r"_C|_[a-z_]*(ext|core|umath|backend|binding|cpp|pybind|internal|imaging)\w*"
@@ -29,11 +29,15 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     module = found[1]
     top = module.partition(".")[0]
+    if failure.name == "ImportError" and failure.message == f"No module named {module}":
+        return _under_python_2(case, failure, module)
     if top in sys.stdlib_module_names:
         return names.not_in_this_python(failure, module)
     if _is_unpickling(failure) and not distribution_of(case.matrix, top):
         return _pickled(failure, module)
-    if path := case.surroundings.own_module(top):
+    if _is_a_member(case, module):
+        pass  # pyannote.core is missing, even beside a checkout of pyannote.audio
+    elif path := case.surroundings.own_module(top):
         if _is_meant(case, top, path):
             return _own_here(case, failure, module, path)
     elif folder := _folder_in_log(case, failure, top) or _clone_in_log(case, failure, module):
@@ -45,6 +49,22 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     if _is_a_part(case, module):
         return _part_missing(case, failure, module, distribution)
     return _not_installed(case, failure, module, distribution)
+
+
+def _under_python_2(case: Case, failure: Failure, module: str) -> Explanation:
+    inspect = case.python("--version")
+    return explanation(
+        failure,
+        Weight.REASONED,
+        cause="module-missing",
+        kind="environment",
+        problem=f"{module} is not installed for the Python that ran, and only Python 2 words the "
+        "message so.",
+        fix="Activate the project's Python 3 environment, or start the job with python3, and "
+        f"install the project's requirements there. If it is written for Python 2, install the "
+        f"package of {module} with python2 -m pip.",
+        remedy=Remedy(inspect=(inspect,)),
+    )
 
 
 def _is_unpickling(failure: Failure) -> bool:
@@ -74,6 +94,11 @@ def _distribution(case: Case, module: str) -> str | None:
         return known
     declared = case.surroundings.requirement_for(top)
     return declared.name if declared else None
+
+
+def _is_a_member(case: Case, module: str) -> bool:
+    """Say whether a module is a distribution of its own within a namespace."""
+    return "." in module and module in package_rows(case.matrix).providers
 
 
 def _is_a_part(case: Case, module: str) -> bool:
@@ -365,7 +390,8 @@ def _part_of_unknown(
         "in place of the project's own folder, or an incomplete or outdated copy.",
         fix=f"If {top} is found in site-packages, uninstall it and use the project's checkout "
         "(pip install -e ., or PYTHONPATH), or install the release that the project names. If it "
-        "is found in the project, update the checkout: git pull, then git submodule update --init "
+        "is found in the project, start from its top folder, with that folder first on PYTHONPATH, "
+        "and update the checkout: git pull, then git submodule update --init "
         "--recursive. If the file is still not there, it was never published: take its import out.",
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"This shows where it is found: {inspect}",

@@ -24,6 +24,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     if lack.module and f"'{lack.module}' (unknown location)" in failure.message:
         return _bare_folder(case, failure, lack.module)
+    if lack.module and lack.is_installed_twice:
+        return _installed_twice(failure, lack.module, lack.what)
     if lack.is_own:
         return _within_the_project(failure, lack)
     if lack.module and lack.may_be_own:
@@ -54,13 +56,17 @@ def looked_up(case: Case, failure: Failure, dotted: str | None) -> Explanation |
         confirmed = (
             f"By the files on the index, {found[0].distribution}{found[0].specifier} has it."
         )
+    cause, fix = _direction(inference), cures.fix_of(remedy)
+    if cause == "package-too-old" and not case.situation.environment:
+        fix += " If that is installed already, reinstall it, and rename any folder of yours that "
+        fix += "has its name."
     return explanation(
         failure,
         Weight.REASONED,
-        cause=_direction(inference),
+        cause=cause,
         kind="environment",
         problem=cures.reasons_of(inference),
-        fix=cures.fix_of(remedy),
+        fix=fix,
         remedy=remedy,
         confirmed=confirmed,
     )
@@ -79,30 +85,45 @@ def _direction(inference: Inference) -> str:
     return "package-mismatch"
 
 
-def _always_there(case: Case, failure: Failure, releases: Releases) -> Explanation:
-    """Explain a name that every release has: what was imported is then not such a release."""
+def _in_the_newest(case: Case, failure: Failure, releases: Releases) -> Explanation:
+    """Explain a name that the newest release has, and that no release was seen to lack."""
     module, package = releases.sought.name.partition(".")[0], releases.distribution
     inspect = case.python("-c", f"import {module}; print({module})")
+    elsewhere = f"In the script's folder, this shows where it is found: {inspect}"
+    installed = case.surroundings.holder(module)
+    if releases.is_shown_in_all or (installed and installed.version == releases.last):
+        return explanation(
+            failure,
+            Weight.LIKELY,
+            cause="package-damaged",
+            kind="environment",
+            problem=f"The releases of {package} have {releases.sought}, so the {module} that was "
+            "imported is damaged, or is something else of that name.",
+            fix=f"If it is found in site-packages, uninstall whatever holds {module} and install "
+            f"the newest {package}. If it is a file or folder of your own, rename that.",
+            remedy=Remedy(inspect=(inspect,)),
+            undecided=elsewhere,
+        )
     return explanation(
         failure,
         Weight.LIKELY,
-        cause="package-damaged",
+        cause="package-too-old",
         kind="environment",
-        problem=f"The releases of {package} have {releases.sought}, so the {module} that was "
-        "imported is damaged, or is something else of that name.",
-        fix=f"If it is found in site-packages, uninstall whatever holds {module} and install "
-        f"{package}. If it is a file or folder of your own, rename that.",
-        remedy=Remedy(inspect=(inspect,)),
-        undecided=f"In the script's folder, this shows where it is found: {inspect}",
+        problem=f"The newest {package}, {releases.last}, seems to have {releases.sought}. So the "
+        "one that was imported is most likely older.",
+        fix=f"Update {package}.",
+        remedy=cures.installing(case.matrix, [f"{package}>={releases.last}"]),
+        undecided=f"A file or a folder of yours named {module} does the same. {elsewhere}",
     )
 
 
 def _never_there(case: Case, failure: Failure, inference: Inference) -> Explanation | None:
     """Explain the project's use of a name that no release on the index has."""
     verdicts = {each.verdict for each in inference.releases}
-    if verdicts == {"all"} and not inference.releases[0].sought.is_call:
-        return _always_there(case, failure, inference.releases[0])
-    if verdicts != {"none"} or not raised_in(failure, "project"):
+    if verdicts == {"all"}:
+        return _in_the_newest(case, failure, inference.releases[0])
+    is_imported_by_name = not failure.frames and failure.name == "ImportError"
+    if verdicts != {"none"} or not (raised_in(failure, "project") or is_imported_by_name):
         return None
     releases = inference.releases[0]
     return explanation(
@@ -111,8 +132,9 @@ def _never_there(case: Case, failure: Failure, inference: Inference) -> Explanat
         cause="name-never-released",
         kind="project",
         problem=f"No release of {releases.distribution} that was read has {releases.sought}.",
-        fix="Check its spelling at that line. If it is right, the project needs a fork or an "
-        f"unreleased {releases.distribution}: install the one that its README names.",
+        fix=f"Install {releases.distribution} from its git repository (pip install git+ADDRESS), "
+        "or the fork that the project's README names. Check the spelling at that line too, and "
+        "whether the name is in one of its submodules.",
         confirmed=cures.sentence(releases.detail),
     )
 
@@ -144,6 +166,8 @@ def in_another_release(case: Case, failure: Failure, module: str, what: str) -> 
         fix = f"Install {declared.requirement}, as {declared.origin} asks."
     elif user != "the project":
         fix += f" Updating {user} may do as well."
+    if remedy.inspect and what.startswith("the argument") and user == "the project":
+        fix += " Or take the argument out of the call, if it can do without."
     undecided = None
     if remedy.inspect:
         undecided = f"{package} may be too new or too old. This gives its version, to compare "
@@ -227,14 +251,13 @@ def _callee_unknown(case: Case, failure: Failure, lack: Lack) -> Explanation | N
         kind="environment",
         problem=f"The project expects {lack.what}, which is not there. Most often {callee} is a "
         "library's, of another release than the project was written for.",
-        fix=f"See at the top of that file where {callee} is imported from, and install the release "
-        "of that package that the project pins, or one of the project's date. If the call can do "
-        "without that argument, taking it out is enough.",
+        fix="Update the whole project, with its submodules, and install the versions that it "
+        f"pins, above all of the package that {callee} is imported from. Or take that argument "
+        f"out of the call at {failure.frames[-1].where}, if it can do without.",
         remedy=None if is_settled else Remedy(inspect=(inspect,)),
         undecided=None
         if is_settled
-        else f"If {callee} is the project's own, update the whole checkout instead. In the "
-        f"project's folder, this tells: {inspect}",
+        else f"{callee} may be the project's own. In the project's folder, this tells: {inspect}",
     )
 
 
@@ -267,6 +290,18 @@ def _within_the_project(failure: Failure, lack: Lack) -> Explanation:
         f"versions, or another folder's {lack.module} was found first.",
         fix="No package will help. Update the whole checkout, with its submodules, and start the "
         "job from its top folder.",
+    )
+
+
+def _installed_twice(failure: Failure, module: str, what: str) -> Explanation:
+    return explanation(
+        failure,
+        Weight.REASONED,
+        cause="import-path",
+        kind="project",
+        problem=f"The script is in a checkout of {module}, and imports an installed {module} of "
+        f"another version, which lacks {what}.",
+        fix="Uninstall that one, and install the checkout in its place with pip install -e .",
     )
 
 

@@ -54,11 +54,11 @@ def by_form(failure: Failure, path: str) -> Advice | None:
             fix="Run the project's install step to its end, or point the script at your own "
             "environment.",
         )
-    if _is_written(failure):
+    if is_written(failure):
         return Advice(
             problem=f"The folder that the code writes to does not exist: {path}",
             fix="Create that folder, or choose one that exists, with a short name of plain "
-            "letters and no spaces.",
+            "letters and no spaces. If the project chose that path itself, update the project.",
         )
     return None
 
@@ -96,7 +96,8 @@ def remark_on(failure: Failure, path: str) -> str:
     return ""
 
 
-def _is_written(failure: Failure) -> bool:
+def is_written(failure: Failure) -> bool:
+    """Say whether the code was making the file, and not reading it."""
     if failure.message.startswith("Parent directory"):
         return True
     last = failure.frames[-1] if failure.frames else None

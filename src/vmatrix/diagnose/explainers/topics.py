@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from vmatrix.diagnose.case import Case, Explanation, Weight
-from vmatrix.diagnose.failure import Failure, Frame
+from vmatrix.diagnose.failure import Failure, Frame, last_frame
 from vmatrix.diagnose.findings import Finding
 from vmatrix.diagnose.rules import Topic
 
@@ -19,17 +19,26 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     words = " ".join(f"{failure.name}: {failure.message[:_READ]}".split())
     doing = _activity(failure)
+    code = _line_at_fault(failure)
     for topic in case.rules.topics:
         if topic.within and not _search(topic.within, doing, re.MULTILINE):
             continue
         found = _search(topic.says or ("",), words, re.IGNORECASE)
-        if found and not _search(topic.unless, words, re.IGNORECASE):
-            return _as_explanation(topic, failure, found.groupdict(""))
+        if not found or _search(topic.unless, words, re.IGNORECASE):
+            continue
+        if in_code := _search(topic.code or ("",), code, re.IGNORECASE):
+            return _as_explanation(topic, failure, found.groupdict("") | in_code.groupdict(""))
     return None
 
 
 def _search(patterns: Iterable[str], text: str, flags: re.RegexFlag) -> re.Match[str] | None:
     return next(filter(None, (re.search(pattern, text, flags) for pattern in patterns)), None)
+
+
+def _line_at_fault(failure: Failure) -> str:
+    """Give the last line of source that ran outside Python's own library, or else nothing."""
+    frame = last_frame(failure, "project", "package", "unknown")
+    return (frame and frame.code) or ""
 
 
 def _activity(failure: Failure) -> str:
@@ -49,9 +58,11 @@ def _place(frame: Frame) -> str:
 
 def _as_explanation(topic: Topic, failure: Failure, captured: dict[str, str]) -> Explanation:
     own = failure.own_frame
+    last = last_frame(failure, "project", "package", "unknown")
     fields = {
         "said": " ".join(failure.message.split())[:_QUOTED].rstrip(".! ") or failure.name,
         "where": own.where if own else "the line that raised it",
+        "there": last.where if last else "the line that raised it",
         **captured,
     }
 

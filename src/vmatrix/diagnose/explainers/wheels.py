@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
 
 from vmatrix.diagnose.case import Case
 from vmatrix.errors import CannotRunError
@@ -13,6 +14,8 @@ from vmatrix.progress import trace
 if TYPE_CHECKING:
     from vmatrix.index.listing import File
 
+NAME = r"(?P<name>[A-Za-z0-9][\w.-]*[A-Za-z0-9]|[A-Za-z])"
+"""A distribution, as installers print it."""
 _IN_ORDER = tuple(f"3.{minor}" for minor in range(6, 16))
 PYTHONS = ("3.11", "3.10", "3.12", "3.9", "3.13", "3.8", "3.14", "3.7", "3.15", "3.6")
 """Those that most voice projects run on come first."""
@@ -30,6 +33,11 @@ class Wheels(Record, frozen=True, kw_only=True):
     """The OSes that those wheels are for. Empty: any."""
     later: str | None
     """The first later release that has a wheel for this Python."""
+
+    @property
+    def is_for_some_systems(self) -> bool:
+        """Say whether the wheels may be for another OS than the one that failed."""
+        return self.machine.os is None and 0 < len(self.systems) < len(_PLATFORMS)
 
     def describe(self) -> str:
         on = f" on {OS_NAMES[self.machine.os]}" if self.machine.os else ""
@@ -49,6 +57,14 @@ class Wheels(Record, frozen=True, kw_only=True):
         if self.machine.python in self.pythons:
             return None
         return next((python for python in PYTHONS if python in self.pythons), None)
+
+
+def exactly(version: str | None) -> SpecifierSet:
+    """Allow one version. Where there is none, or it has no standard form, allow any."""
+    try:
+        return SpecifierSet(f"=={Version(version)}" if version else "")
+    except InvalidVersion:
+        return SpecifierSet()
 
 
 def wheels_of(case: Case, name: str, releases: SpecifierSet) -> Wheels | None:

@@ -23,7 +23,7 @@ _ESCAPED_TRACEBACK = re.compile(rb'\\n +File \\?"')
 _GUTTER = re.compile(r"\s*(?:[|+>] ?)+(?=\s*(?:File |Traceback|[\w.]+(?:Error|Exception)))")
 _BOXED_PATH = re.compile(r"[/~.\w]|[A-Za-z]:")
 _BOXED_FRAME_END = re.compile(r":\d+ ?in ?[\w<>]+$")
-_OPEN_FRAME = re.compile(r'\s*File "[^"]*$|\s*File "[^"]*",?(?: l\w*)? ?$')
+_OPEN_FRAME = re.compile(r'\s*File(?: "[^"]*| "[^"]*",?(?: l\w*)? ?)?$')
 
 
 class Piece(Record, frozen=True, kw_only=True):
@@ -40,7 +40,7 @@ def pieces(excerpt: Excerpt) -> Iterator[Piece]:
         boxed = piece.text.lstrip().startswith(_BAR)
         text = piece.text.strip(f" {_BAR}") if boxed else _without_gutter(piece.text)
         if held and _continues(text):
-            piece, text = held, held.text + text
+            piece, text = held, _rejoined(held.text, text)
         elif held:
             yield held
         piece, held = replace(piece, text=text), None
@@ -65,6 +65,12 @@ def _is_cut_frame(text: str, *, boxed: bool) -> bool:
         return bool(_OPEN_FRAME.match(text))
     is_path = _BOXED_PATH.match(text) and re.search(r"[/\\]", text) and not text[0].isdigit()
     return bool(is_path) and not _BOXED_FRAME_END.search(text)
+
+
+def _rejoined(start: str, rest: str) -> str:
+    """Join a wrapped frame. Where it broke between words, the space went with the line's end."""
+    between_words = start.endswith(("File", '",', '", line'))
+    return start + (" " if between_words else "") + rest.lstrip()
 
 
 def _continues(text: str) -> bool:

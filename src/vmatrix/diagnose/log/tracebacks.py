@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from vmatrix.diagnose.failure import Failure, Frame, make_frame
 from vmatrix.diagnose.log import lines
+from vmatrix.diagnose.log.messages import read_bare, read_repr
 from vmatrix.diagnose.log.pieces import Piece, pieces
 from vmatrix.diagnose.log.scanning import Excerpt
 from vmatrix.redact import redact
@@ -20,6 +21,7 @@ _MESSAGE_LINES = 12
 _LONGEST_MESSAGE = 1500
 
 _START = re.compile(r"Traceback \((?:most recent call|innermost) last\)")
+_LISTS_FRAMES = re.compile(r'\s*Traceback(?: Error)?:[\s"]*')
 _CHAINED = re.compile(r"During handling of the above|above exception was the direct")
 _WRAPS = re.compile(r"Original Traceback|terminated with the following error")
 _IGNORED = re.compile(
@@ -64,28 +66,6 @@ _ENDS_MESSAGE = re.compile(
     r"\s*(?:\[|\(\w+\) |PS |[A-Za-z]:\\\S*>|\$ |INFO\b|DEBUG\b|WARNING\b|ERROR\b|Press any key"
     r"|note: |hint: |```|\"\"\"|-{20})|.*\d ?(?:it/s|s/it)\b"
 )
-# Programs that catch an exception often print its message alone.
-_BARE = (
-    (re.compile(r"No module named ['\"]?[\w.]+.*"), "ModuleNotFoundError"),
-    (re.compile(r"cannot import name ['\"]?\w+.*|DLL load failed.*"), "ImportError"),
-    (re.compile(r"You need to install \w+.*|\b\w+ requires the \w+ library .*"), "ImportError"),
-    (re.compile(r"(?:module '[\w.]+'|'[\w.]+' object) has no attribute .*"), "AttributeError"),
-    (re.compile(r"(?<![\w.])[\w.]+\(\) got an unexpected keyword argument .*"), "TypeError"),
-    (re.compile(r"(?<![\w.])[\w.]+\(\) (?:missing \d+ required|takes \d+ posit).*"), "TypeError"),
-    (re.compile(r"\[(?:Errno 22|WinError 123)\] .*"), "OSError"),
-    (re.compile(r"\bname '\w+' is not defined"), "NameError"),
-    (re.compile(r"(?:can't open file '.*)?\[(?:Errno 2|WinError [23])\] .*"), "FileNotFoundError"),
-    (
-        re.compile(r"(?<=: )(?!cannot open)[^:]{1,400}: No such file or directory$"),
-        "FileNotFoundError",
-    ),
-)
-# Hydra, asyncio and many loggers print an exception's repr.
-_REPR = re.compile(
-    r"(?<![\w.])(?P<type>[A-Z]\w{1,60}Error)\((?:(?P<errno>\d{1,5}), )?"
-    r"""(?P<quote>['"])(?P<message>.{1,600}?)(?P=quote),?\)"""
-)
-_IN_SOURCE = re.compile(r"\b(?:raise|return|assert)\b| = ")
 
 
 def read_failures(excerpts: tuple[Excerpt, ...]) -> tuple[Failure, ...]:
@@ -124,7 +104,7 @@ class _Reader:
         self._link: str | None = None
         """How the next exception relates to the last one: it is `chained` to it or `wrapped`.
 
-        Streamlit has `listed` the frames after their exception.
+        Streamlit and UVR have `listed` the frames after their exception.
         """
         self._ignored = False
         self._in_stack_dump = False
@@ -149,7 +129,7 @@ class _Reader:
             self._link = "wrapped" if self._just_raised(piece) else None
         elif _START.search(text):
             self._frames = []  # several ranks may write at once, and only the last is whole
-        elif text.strip() == "Traceback:" and self._just_raised(piece):
+        elif _LISTS_FRAMES.fullmatch(text) and self._just_raised(piece):
             self._link = "listed"
         elif "(most recent call first)" in text:
             self._in_stack_dump = True
@@ -246,28 +226,16 @@ class _Reader:
             self._add(self._failure(self._pieces[self._last_frame_at], "", ""))
 
     def _look_for_bare_message(self, at: int, piece: Piece) -> None:
-        shown = _REPR.search(piece.text) if "Error(" in piece.text else None
-        if shown and not _IN_SOURCE.search(piece.text, 0, shown.start()):
-            message = self._message(at, _as_printed(shown))
-            self._bare.append(self._failure(piece, shown["type"], message))
-            return
-        for pattern, type_name in _BARE:
-            if found := pattern.search(piece.text):
-                self._bare.append(self._failure(piece, type_name, _safe(found[0])))
-                return
-
-
-def _as_printed(shown: re.Match[str]) -> str:
-    """Turn an exception's repr into the message that a traceback would end with."""
-    if shown["errno"]:
-        return f"[Errno {shown['errno']}] {shown['message']}"
-    if shown["type"] == "KeyError":
-        return f"'{shown['message']}'"
-    return shown["message"].replace("\\'", "'")
+        if shown := read_repr(piece.text):
+            name, message = shown
+            self._bare.append(self._failure(piece, name, self._message(at, message)))
+        elif bare := read_bare(piece.text):
+            name, message = bare
+            self._bare.append(self._failure(piece, name, _safe(message)))
 
 
 def _starts_something(text: str) -> bool:
-    if text.strip() == "Traceback:":
+    if _LISTS_FRAMES.fullmatch(text):
         return True
     markers = (_START, _CHAINED, _WRAPS, _IGNORED)
     if any(marker.search(text) for marker in markers):

@@ -16,7 +16,7 @@ from vmatrix.infer import distribution_of
 _SYNTAX = ("SyntaxError", "IndentationError", "TabError")
 _NEWER_SYNTAX = re.compile(r"^match .*:$|^case .*:$|:=|^with \($|^type \w+ ?=|\w\[\w+\]\(.*\):$")
 _PYTHON_3 = re.compile(r"""^def \w+\(.*(\w: \w.*\)|\) -> .*):$|^[^'"]*\bf(["']).*\{.*\2\)*$""")
-_PRINTS_AS_PYTHON_3 = re.compile(r", (file=sys\.|end=|flush=)")
+_CALLS_AS_PYTHON_3 = re.compile(r", (file=sys\.|end=|flush=)|\(\*\*[\w.\[\]'\"]+, ?(\w+=|$)")
 _READERS: tuple[Callable[[Site], Fault | None], ...] = (
     values.variable_unset,
     code.arguments_misplaced,
@@ -43,7 +43,7 @@ _READERS: tuple[Callable[[Site], Fault | None], ...] = (
 def explain(case: Case, failure: Failure) -> Explanation | None:
     """Explain an exception by its type and by the line of the project that raised it."""
     frame = caller_of(failure, besides=None)
-    if failure.name in _SYNTAX:
+    if failure.name in _SYNTAX and not _is_raised_by_hand(failure):
         return _syntax(failure, frame)
     if found := _fails_on_import(case, failure):
         return found
@@ -68,11 +68,16 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     return _as_explanation(case, failure, fault)
 
 
+def _is_raised_by_hand(failure: Failure) -> bool:
+    """The parser's own error ends in a frame with no function."""
+    return bool(failure.frames) and (failure.frames[-1].code or "").startswith("raise SyntaxError")
+
+
 def _is_a_program(case: Case, failure: Failure, frame: Frame) -> bool:
     """Say whether an installed frame is of a project that people run, and not of a library."""
     if frame.package is None:
         return False
-    if frame.package in case.rules.programs:
+    if frame.package in case.rules.programs | case.rules.cloned_modules:
         return True
     if any(each.owner == "project" for each in failure.frames):
         return False
@@ -115,7 +120,7 @@ def _passed_to_a_package(site: Site) -> Fault | None:
     if re.search(r"'(?:[\w.]+\.)?(?:HParams|\w*Namespace)'", site.message):
         return data.setting_missing(site)
     own = Site(failure=site.failure, frame=site.failure.own_frame)
-    if own.frame and re.search(r"PathLike.*NoneType", site.message):
+    if own.frame and re.search(r"PathLike.*NoneType|^Invalid file: None", site.message):
         return values.is_none(own)
     if own.frame and "'str'" in site.message:
         return values.of_another_type(own)
@@ -168,7 +173,7 @@ def _syntax(failure: Failure, frame: Frame | None) -> Explanation:
     line = (frame.code if frame else None) or ""
     is_installed = frame is not None and frame.owner == "package"
     is_python_2 = failure.message.startswith("invalid syntax") and (
-        _PYTHON_3.search(line) or _PRINTS_AS_PYTHON_3.search(line)
+        _PYTHON_3.search(line) or _CALLS_AS_PYTHON_3.search(line)
     )
     is_new = is_python_2 or _NEWER_SYNTAX.search(line) or failure.message.startswith("f-string")
     is_a_slip = re.search(r"never closed|unterminated|unmatched|null bytes", failure.message)
@@ -189,11 +194,11 @@ def _syntax(failure: Failure, frame: Frame | None) -> Explanation:
             cause="python-mismatch",
             kind="environment",
             problem="This line is written for another version of Python, most often a later one.",
-            fix="Run it with the Python that the project names (python may be Python 2): match "
-            "needs 3.10, and quotes nested in an f-string 3.12.",
+            fix="Run it with a later Python, the one that the project names (python may be Python "
+            "2): match needs 3.10, and quotes nested in an f-string 3.12.",
         )
     place = f" at {frame.where}" if frame else ""
-    if frame and not line and failure.message == "invalid syntax":
+    if not line and failure.message == "invalid syntax":
         return explanation(
             failure,
             Weight.LIKELY,
@@ -225,9 +230,11 @@ def _fails_on_import(case: Case, failure: Failure) -> Explanation | None:
             after_project.append(each)
     if not failure.type or not after_project or after_project[-1].function != "<module>":
         return None
-    if after_project[-1] is failure.frames[0] or "__main__" in (after_project[-1].module or ""):
-        return None  # it is the program that was started
-    if failure.own_frame is None:
+    is_the_program = after_project[-1] is failure.frames[0] or failure.own_frame is None
+    is_still_importing = len(after_project) > 1 and after_project[0].function == "<module>"
+    if "__main__" in (after_project[-1].module or ""):
+        return None
+    if is_the_program and not is_still_importing:
         return None
     inspect = case.pip("check")
     packages = list(dict.fromkeys(each.package or "" for each in after_project))[:2]

@@ -6,7 +6,8 @@ from vmatrix.diagnose.explainers.own_code.fault import Fault, Site
 from vmatrix.diagnose.explainers.own_code.values import not_loaded
 
 _INSTRUCTS = re.compile(
-    r"(?i)\b(must|should|please|need to|needs|required?|expected|invalid|unsupported|unknown"
+    r"(?i)\b(must|should|please|need to|needs|required?|expected|invalid|unsupported"
+    r"|unknown(?! error)"
     r"|not supported|only|at least|too (long|short)|empty)\b|\u8bf7"
 )
 _OF_PYTHON = re.compile(r"unpack|invalid literal|^\[(Errno|WinError)")
@@ -49,7 +50,8 @@ def check_failed(site: Site) -> Fault | None:
         return not_loaded("The check that the model is ready failed")
     if site.name == "AssertionError":
         condition = site.code.removeprefix("assert").strip(" (")
-        asked = said or (f"it needs {condition}" if site.code.startswith("assert") else "")
+        is_shown = site.code.startswith("assert") and condition
+        asked = said or (f"it needs {condition}" if is_shown else "")
         return Fault(
             cause="check-failed",
             problem="One of the project's own checks of its input or settings failed"
@@ -96,7 +98,7 @@ def call_out_of_step(site: Site) -> Fault | None:
         problem, step = f"{found[1]}() {found[2]}", "pass only those"
     elif found := site.says("ValueError", r"values to unpack \(expected (\d+)"):
         problem, step = f"The line expects {found[1]} values", "unpack as many as are returned"
-    elif found := site.says("AttributeError", r"'([A-Z]\w+)' object has no attribute '(\w+)'"):
+    elif found := site.says("AttributeError", r"'([A-Z]\w+)' object has no attribute '(\w+)"):
         problem, step = f"{found[1]} has no {found[2]}", f"use the name that {found[1]} has now"
         step += f". If a step that loads something should have set {found[2]}, mend its error"
     else:
@@ -104,8 +106,8 @@ def call_out_of_step(site: Site) -> Fault | None:
     return Fault(
         cause="project-bug",
         problem=f"{problem}: most often the line was written for another version of what it uses.",
-        fix=f"Update the whole project, and take the script or notebook of that same version. Or, "
-        f"at {site.where}, {step}.",
+        fix="Update the whole project and the package that the line uses, and take the script or "
+        f"notebook of that same version. Or, at {site.where}, {step}.",
         sure=False,
     )
 
@@ -113,13 +115,14 @@ def call_out_of_step(site: Site) -> Fault | None:
 def any_other(site: Site) -> Fault | None:
     if not site.frame:
         return None
-    look = f"Look at {site.where}"
+    look, said = f"Look at {site.where}", site.message.partition("\n")[0][:200]
     if site.name == "KeyError":
         return Fault(
             cause="project-bug",
             problem=f"The project looks up {site.message[:60]}, which is not in its settings, its "
             "data or its table.",
-            fix=f"{look}, and add that key to the file that it reads, or use one that is there.",
+            fix="Update the project, and use the settings and the model's files that go with that "
+            f"version. Or add that key to what {site.where} reads, or use one that is there.",
             vague=True,
         )
     if site.name in ("IndexError", "ZeroDivisionError"):
@@ -141,9 +144,9 @@ def any_other(site: Site) -> Fault | None:
     if is_sure or site.name in ("TypeError", "AttributeError", "ValueError"):
         return Fault(
             cause="project-bug",
-            problem=f"The project's own code raised {site.name}.",
-            fix=f"{look}, and mend that line or its input; if you did not write it, update the "
-            "project.",
+            problem=f"The project's own code raised {site.name}" + (f": {said}" if said else "."),
+            fix="If you did not write it, update the project, and install the versions that it "
+            f"pins. Otherwise mend the line at {site.where}, or its input.",
             sure=is_sure,
             vague=True,
         )

@@ -11,7 +11,7 @@ _SETTINGS = (
 _LOADS_DATA = r"data_?(utils|set|loader)|sampler|bucket|collate|filelist|formatter"
 _READS_TEXT = r"symbol|phone|cleaner|to_sequence|tokeniz|g2p|vocab|_to_id|\btext\b"
 _READS_CHECKPOINT = r"checkpoint|ckpt|\bcpt\b|state_dict|load_model|get_vc|weights"
-_READS_SETTINGS = r"\b(config|cfg|hps|hparams|conf|params|args)\w*(\[|\.get)|load_config|hparams"
+_READS_SETTINGS = r"(\b|_)(cfg|hps|conf|params|args)\w*(\[|\.get)|load_config|hparams"
 _CHECKPOINT_KEY = (
     r"^'(state_dict|model|config|weight|generator|optimizer|iteration|ema_model_state_dict"
     r"|model_state(_dict)?|model_g|hyper_parameters|pytorch-lightning_version|[\w.]+\.weight)'"
@@ -63,6 +63,15 @@ def no_items(site: Site) -> Fault | None:
             problem="A variable that the training loop sets was never set, so no batch ran: the "
             "dataset is empty, or smaller than one batch.",
             fix=f"{PREPARE_AGAIN} A small dataset needs a smaller batch size.",
+        )
+    if site.says("AttributeError", r"'\w*(Scaler|KMeans|PCA)' object has no attribute '\w+_'"):
+        return Fault(
+            cause="dataset-empty",
+            problem="The statistics were never computed, so the preparation met no usable clip: "
+            "the clips, or the alignments (TextGrid) or transcripts that go with them, are not "
+            "where it looks.",
+            fix="Put them in the folders that the project's README names, most often one for each "
+            "speaker and under matching names, and prepare the data again.",
         )
     counts = site.mentions(rf"{_LOADS_DATA}|len\(|valid|eval|train|prepro")
     found_none = site.name == "ZeroDivisionError" or site.says("ValueError", _NOTHING_TO_CHOOSE)
@@ -126,6 +135,8 @@ def key_unknown(site: Site) -> Fault | None:
             fix="Use a speaker's name exactly as the model's configuration lists it. To train on "
             "a new one, preprocess again so that the table is written anew.",
         )
+    if re.search(r"(?i)\b(cpt|ckpt\w*|checkpoint\w*)\[", site.code):
+        return _of_another_kind(key)
     if site.mentions(_READS_TEXT):
         return Fault(
             cause="symbol-unknown",
@@ -137,13 +148,17 @@ def key_unknown(site: Site) -> Fault | None:
     reads_settings = site.mentions(_READS_SETTINGS)
     is_usual_key = not reads_settings and re.match(_CHECKPOINT_KEY, key)
     if is_usual_key or site.mentions(_READS_CHECKPOINT):
-        return Fault(
-            cause="checkpoint-mismatch",
-            problem=f"The checkpoint has no {key}, so it is of another kind than this code loads.",
-            fix="Give the kind that the step asks for: an exported model is not a training "
-            "checkpoint (G_*.pth), and a generator is not a vocoder.",
-        )
+        return _of_another_kind(key)
     return _lacks_setting(key) if reads_settings else None
+
+
+def _of_another_kind(key: str) -> Fault:
+    return Fault(
+        cause="checkpoint-mismatch",
+        problem=f"The checkpoint has no {key}, so it is of another kind than this code loads.",
+        fix="Give the kind that the step asks for: an exported model is not a training "
+        "checkpoint (G_*.pth), and a generator is not a vocoder.",
+    )
 
 
 def text_empty(site: Site) -> Fault | None:
@@ -186,7 +201,8 @@ def dataset_incomplete(site: Site) -> Fault | None:
             problem="The project checks the shape of the audio, and this clip has another.",
             fix="Convert the clip to mono.",
         )
-    if asserts and (path := re.search(r"assert ([\w.]+)\.(?:exists|is_\w+)\(\)", site.code)):
+    exists = r"assert (?:all\()?([\w.]+)\.(?:exists|is_\w+)\(\)"
+    if asserts and (path := re.search(exists, site.code)):
         return _path_absent(path[1])
     if (asserts or site.name == "IndexError") and site.mentions(_LOADS_DATA):
         return Fault(
@@ -205,7 +221,8 @@ def _path_absent(expression: str) -> Fault:
     return Fault(
         cause="file-missing",
         problem=f"The path in {expression} does not exist.",
-        fix="Correct it, or run the download or the preparation step that makes it.",
+        fix="Correct it, or lay the files out as the project's README says (an archive is often "
+        "unpacked one folder too deep), or run the download or the step that makes it.",
     )
 
 

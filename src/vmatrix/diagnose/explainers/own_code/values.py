@@ -26,20 +26,23 @@ _ALIASES = {
 }
 _LOAD_IT = (
     "Download all the model's files, choose the model (in a web UI, refresh the list and pick it "
-    "again) and load it before this step. If loading printed an error, mend that one."
+    "again) and load it before this step, or turn off the option that needs it. If loading "
+    "printed an error, mend that one."
 )
 
 
 def is_none(site: Site) -> Fault | None:
-    if "NoneType" not in site.message or site.name not in ("AttributeError", "TypeError"):
+    is_about_none = re.search(r"NoneType|^Invalid file: None", site.message)
+    if not is_about_none or site.name not in ("AttributeError", "TypeError"):
         return None
     if re.search(r"PathLike|Invalid file|path should be", site.message):
         return Fault(
             cause="value-missing",
             problem="A file's path is None: no model, clip or folder was chosen, or the option or "
             "variable that names it is not set.",
-            fix="Choose or upload every file that the step takes, and wait for each upload to "
-            f"end; on a command line, pass its option. {site.where} shows which path it is.",
+            fix="Choose or upload every file that the step takes, such as the reference clip, and "
+            "wait for each upload to end; in code or on a command line, pass each path, the "
+            f"model's and the configuration's too. See {site.where} for which one it is.",
         )
     member = re.search(r"has no attribute '(\w+)'", site.message)
     value = _none_in(site, member[1] if member else None)
@@ -47,6 +50,8 @@ def is_none(site: Site) -> Fault | None:
         member and _OF_A_MODEL.match(member[1])
     ):
         return not_loaded(f"{value or 'The model'} is None")
+    if member and member[1] in ("lower", "endswith", "startswith") and value and "name" in value:
+        return not_loaded(f"{value} is None")
     if member and member[1] in ("group", "groups"):
         return Fault(
             cause="value-missing",
@@ -89,24 +94,31 @@ def not_loaded(sign: str) -> Fault:
 
 def never_set(site: Site) -> Fault | None:
     missing = site.says("AttributeError", r"object has no attribute '(\w+)'")
-    is_an_instance = bool(site.frame and re.match("'[A-Z]", site.message))
-    if (
-        missing
-        and is_an_instance
-        and _A_MODEL.search(missing[1])
-        and f"{missing[1]}(" not in site.code
-    ):
-        return not_loaded(f"{missing[1]} was never set")
+    if missing and re.match("'[A-Z]", site.message) and _A_MODEL.search(missing[1]):
+        is_a_method = f"{missing[1]}(" in site.code or re.match(r"(load|get|init)_", missing[1])
+        if not is_a_method and (site.frame or "_" in missing[1]):
+            return not_loaded(f"{missing[1]} was never set")
     if missing and re.search(rf"self\.{missing[1]}\b(?!\()", site.code):
         return Fault(
             cause="value-missing",
-            problem=f"self.{missing[1]} was never set. Most often the step that loads it, such as "
-            "loading the model's files, failed or was not called.",
-            fix=f"Mend any error above this one, and check that the model's files are complete. "
-            f"Otherwise look at {site.where}, or update the project.",
+            problem=f"self.{missing[1]} was never set: the step that loads it failed or was not "
+            "called, or the class that should set it is of another version.",
+            fix="Mend any error above this one, and check that the model's files are complete. "
+            "With no such error, update the project and install the versions that it pins; or set "
+            f"it before {site.where}.",
         )
     local = site.says("UnboundLocalError", r"variable '(\w+)'")
-    if local and site.mentions(r"preprocess") and site.mentions(r"len\("):
+    if local and site.code.startswith("del "):
+        return not_loaded(f"The clean-up found {local[1]} unset")
+    if local and local[1] in (*_ALIASES, "torch", "os", "sys", "json", "re"):
+        line = import_of(local[1]) or "import torch"
+        return Fault(
+            cause="project-bug",
+            problem=f"The function imports or sets {local[1]} further down, which hides the "
+            "file's own import.",
+            fix=f"Update the project, or move `{line}` out of the function to the top of the file.",
+        )
+    if local and site.mentions(r"preprocess") and site.mentions(r"len\(|stats|mean"):
         return Fault(
             cause="dataset-incomplete",
             problem=f"{local[1]} is set only for a clip whose files are all there, and the "
@@ -120,7 +132,8 @@ def never_set(site: Site) -> Fault | None:
             problem=f"{local[1]} is set only in a branch that did not run: a setting has a value "
             "that no branch handles, a loop had no items, or a step before it failed.",
             fix=f"Mend any error above this one. Above {site.where}, see which setting or input "
-            f"decides whether {local[1]} is set, and change it; or give {local[1]} a default.",
+            f"decides whether {local[1]} is set, and change it; or give {local[1]} a default. If "
+            "the code is not yours, update the project.",
         )
     if name := site.says("NameError", r"name '(\w+)' is not defined"):
         return _undefined(site, name[1])
@@ -197,6 +210,18 @@ def of_another_type(site: Site) -> Fault | None:
             problem="A setting that should be a number arrived as text.",
             fix="Write it without quotes; YAML reads 1e-4 as text, and 1.0e-4 as a number. Or "
             "convert it with float() where it is read.",
+        )
+    if site.says("TypeError", r"PathLike object, not (int|float|bool)\b") and site.frame:
+        return Fault(
+            cause="project-bug",
+            problem="A number is given where a path or a command's argument, which is text, goes.",
+            fix=f"At {site.where}, put str() round it; or update the project.",
+        )
+    if site.says("TypeError", r"swith first arg must be str or a tuple of str, not"):
+        return Fault(
+            cause="project-bug",
+            problem="startswith or endswith is given a list, and takes only a text or a tuple.",
+            fix=f"At {site.where}, put tuple() round that argument; or update the project.",
         )
     if found := site.says("TypeError", r"Object of type '?(\w+)'? is not JSON serializable"):
         return Fault(

@@ -14,7 +14,7 @@ from vmatrix.diagnose.explainers.signatures.reading import Reading
 from vmatrix.diagnose.findings import Finding, Remedy
 from vmatrix.diagnose.log.lines import flatten
 from vmatrix.diagnose.log.phrases import any_in, letters, literal
-from vmatrix.diagnose.log.scanning import Hit
+from vmatrix.diagnose.log.scanning import Excerpt, Hit
 from vmatrix.diagnose.remedies import ANY_TORCH
 from vmatrix.diagnose.rules import Signature
 from vmatrix.matrix import Matrix
@@ -48,6 +48,19 @@ def explain(case: Case) -> list[Explanation]:
     return explanations
 
 
+def explain_within(case: Case, stretch: Excerpt) -> Explanation | None:
+    """Explain the first error in a stretch of the log, though an exception follows it."""
+    for hit in sorted(case.scan.hits, key=lambda hit: hit.offset):
+        is_within = 0 <= hit.offset - stretch.offset < len(stretch.text)
+        is_an_error = hit.tone in ("raised", "plain") and hit.rule.signature.role != "aftermath"
+        if not is_within or not is_an_error or hit.outlived:
+            continue
+        if _reading(case, hit).holds is not False:
+            finding = make_finding(case, hit)
+            return Explanation(finding=finding, weight=Weight.LIKELY, offset=hit.offset)
+    return None
+
+
 def _reading(case: Case, hit: Hit) -> Reading:
     when = hit.rule.signature.when
     fits = holds(when, case.context) if when else True
@@ -74,6 +87,8 @@ def make_finding(case: Case, hit: Hit) -> Finding:
         undecided = undecided or _ONLY_SOME_MACHINES
 
     remedy = _remedy(case, signature, trap, captured)
+    if reading.holds is None and signature.when and remedy.inspect:
+        remedy = Remedy(inspect=remedy.inspect)  # nothing is changed until the condition is known
     if reading.torch:
         remedy = replace(remedy, torch=reading.torch)
     finding = Finding(
@@ -151,8 +166,8 @@ def _remedy(
         inspect=_commands(case, signature.inspect, captured),
     )
     has_own = signature.install or signature.env or signature.run or remedy.torch
-    if trap and not has_own and not signature.inspect:
-        return replace(_trap_remedy(case.matrix, trap), python=python)
+    if trap and not has_own and (signature.when or not signature.inspect):
+        return replace(_trap_remedy(case.matrix, trap), python=python, inspect=remedy.inspect)
     return remedy
 
 

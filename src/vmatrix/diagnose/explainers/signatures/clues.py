@@ -15,6 +15,8 @@ from vmatrix.diagnose.rules import Clue
 _FFT_BINS = {129, 201, 257, 401, 513, 641, 1025, 2049}
 _MEL_BINS = {40, 64, 80, 100, 128, 160}
 _ENCODER_WIDTHS = {256, 768, 1024}
+_POSITIONS = {448, 512, 1500, 4096, 5000}
+"""The usual lengths of position tables: BERT's, Whisper's, and those of sinusoidal encodings."""
 
 
 def read_clue(case: Case, hit: Hit) -> Reading:
@@ -27,13 +29,14 @@ def read_clue(case: Case, hit: Hit) -> Reading:
 
 def _shapes(case: Case, hit: Hit) -> Reading:
     """Blame the features' settings only where the two sizes are ones that such settings give."""
+    said = flatten(hit.after[:400])
     found = re.search(
         r"tensor a \((\d{1,9})\) must match the size of tensor b \((\d{1,9})\)"
         r"|tensor \((\d{1,9})\) must match the existing size \((\d{1,9})\)"
         r"|to have (\d{1,9}) channels, but got (\d{1,9})"
         r"|Expected (?:size )?(\d{1,9}),? (?:but )?got (?:size )?(\d{1,9})"
         r"|multiplied \(\d+x(\d{1,9}) and (\d{1,9})x",
-        flatten(hit.after[:400]),
+        said,
     )
     sizes = {int(size) for size in found.groups() if size} if found else set()
     if len(sizes) != 2:
@@ -47,6 +50,12 @@ def _shapes(case: Case, hit: Hit) -> Reading:
     elif sizes <= _ENCODER_WIDTHS:
         problem = f"{pair} look like the widths of different encoders, or versions of a model."
         fix = "Use features, a checkpoint and settings that are all of one version."
+    elif min(sizes) in _POSITIONS and max(sizes) not in _POSITIONS:
+        problem = f"a sequence of {max(sizes)} is longer than the model's {min(sizes)} positions."
+        fix = "Split the text or the clip, and take the longest items out of the dataset."
+    elif min(sizes) == 0:
+        problem = "one is empty, so a clip or a text gave no frames or tokens."
+        fix = "Take out empty, silent and very short items. In fp16, try fp32: NaN can do this too."
     elif sizes == {1, 2}:
         problem, fix = "2 against 1 looks like stereo audio.", "Convert the clips to mono."
     else:

@@ -1,0 +1,52 @@
+"""The explainers that reason about one exception, and the order in which they are asked."""
+
+from collections.abc import Callable
+
+from vmatrix.diagnose.case import Case, Explanation, Weight
+from vmatrix.diagnose.explainers import (
+    cures,
+    demands,
+    files,
+    frameless,
+    installed,
+    modules,
+    names,
+    own_code,
+    paths,
+    shadows,
+    topics,
+)
+from vmatrix.diagnose.failure import Failure
+
+Explainer = Callable[[Case, Failure], Explanation | None]
+OVERRULING: tuple[Explainer, ...] = (
+    shadows.explain,
+    files.resource_fork,
+    installed.companion_mismatch,
+)
+"""These see something that rules a message's usual cause out, so they are always asked."""
+_REASONING: tuple[Explainer, ...] = (
+    installed.requirement_unmet,
+    modules.explain,
+    names.explain,
+    cures.by_rule,
+    demands.explain,
+    paths.explain,
+    files.explain,
+    own_code.explain,
+    frameless.explain,
+    topics.explain,
+)
+"""These are asked in order, where no signature is sure of the message."""
+
+
+def reason(case: Case, failure: Failure) -> Explanation | None:
+    """Take the first answer, unless it is only likely and a later one is more than that."""
+    likely = []
+    for explainer in _REASONING:
+        found = explainer(case, failure)
+        if found and found.weight > Weight.LIKELY:
+            return found
+        if found:
+            likely.append(found)
+    return min(likely, key=lambda each: each.vague, default=None)
