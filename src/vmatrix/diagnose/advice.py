@@ -20,6 +20,9 @@ def advise(case: Case, finding: Finding, root: Failure | None) -> Finding:
     done = _already_done(case)
     lines = [line for line in commands(case, finding) if not any(step in line for step in done)]
     fix = _without(finding.fix, done) or finding.fix
+    is_about_the_root = root and root.line_number == finding.line_number
+    if not is_from_certify(case):
+        fix = homes.for_its_owner(finding.cause, fix, root if is_about_the_root else None)
     if finding.kind == "project" and "will not help" not in fix and "No package" not in fix:
         fix = f"Changing torch will not help. {fix}"
     if _may_leave_torchvision_behind(case, finding, lines):

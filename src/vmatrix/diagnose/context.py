@@ -19,7 +19,8 @@ _MOST_GPUS = 8
 _SYSTEMS: dict[OS, str] = {
     "windows": r"\b[A-Za-z]:\\{1,2}\w|WinError|\bwin_amd64\b|Visual C\+\+|\.dll\b|MSC v\."
     r"|site-packages\\",
-    "macos": r"(?<![\w:])/Users/|/opt/homebrew/|/Library/Frameworks/|\.dylib\b|\bmacosx_",
+    "macos": r"(?<![\w:])/Users/|/opt/homebrew/|/Library/Frameworks/|\.dylib\b|\bmacosx[_-]"
+    r"|\bDarwin\b",
     "linux": r"/home/|/root/|/usr/lib/|/opt/conda/|/content/|dist-packages|\.so\.\d"
     r"|linux_x86_64|x86_64-linux",
 }
@@ -40,6 +41,11 @@ _COMPUTE = (
     r"CUDA capability sm_(\d{2,3})\b|is of (?:cuda|compute) capability (?:\(CC\) )?(\d{1,2}\.\d)"
     r"|GPU arch ?: ?(gfx\d{2,3}[0-9a-f])"
 )
+_INFERS = (
+    r"\bin _?(?:infer|generate|synthesi[sz]e|transcribe|predict|tts|vc_single|convert_voice|demix"
+    r"|separate)|\b(?:inference|infer_cli|synthesize|transcribe)\w*\.py|custom_nodes"
+)
+_TRAINS = r"(?i)(?<![a-z])(?:train(?!ed)|fine.?tun|backward|epoch|optimizer|preprocess)"
 
 
 class Context(Record, frozen=True, kw_only=True):
@@ -49,6 +55,8 @@ class Context(Record, frozen=True, kw_only=True):
     """The GPUs were probed or stated. A log may name only some of them."""
     releases: tuple[str, ...] = ()
     """Those of torch that exist for this Python; empty where that rules nothing out."""
+    is_inference: bool = False
+    """The job runs a model, and nothing shows that it trains one."""
     text: str = ""
     """The two ends of the log and what surrounds its messages, as one line."""
 
@@ -90,6 +98,7 @@ def read_context(matrix: Matrix, scan: Scan, situation: Situation) -> Context:
         installed=packages,
         all_gpus=stated.gpus is not None,
         releases=_releases(matrix, machine.python),
+        is_inference=bool(re.search(_INFERS, flat)) and not re.search(_TRAINS, flat),
         text=flat,
     )
 

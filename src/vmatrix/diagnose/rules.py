@@ -47,6 +47,8 @@ class Signature(Row, frozen=True, kw_only=True):
     explains: tuple[Slug, ...] = ()
     problem: str | None = None
     fix: str | None = None
+    inference: str | None = None
+    """The fix for a job that runs a model and does not train it."""
     undecided: str | None = None
     rebuild: Literal["any", "same"] | None = None
     torch: SpecifierSet | None = None
@@ -125,6 +127,15 @@ class BuildNeed(Row, frozen=True, kw_only=True):
     run: dict[OS | Literal["any"], tuple[str, ...]] = {}
 
 
+class Product(Row, frozen=True, kw_only=True):
+    """Files that one step of a voice project's preparation writes."""
+
+    paths: tuple[str, ...]
+    """Parts of their paths, in lower case and with forward slashes."""
+    step: str
+    needs: str
+
+
 class SignatureFile(Table, frozen=True, kw_only=True):
     format: Literal[1]
     signature: tuple[Signature, ...] = ()
@@ -135,6 +146,7 @@ class SignatureFile(Table, frozen=True, kw_only=True):
     own_modules: tuple[OwnModules, ...] = ()
     programs: tuple[Programs, ...] = ()
     build_need: tuple[BuildNeed, ...] = ()
+    product: tuple[Product, ...] = ()
 
 
 class Rule(Record, frozen=True, kw_only=True):
@@ -161,6 +173,7 @@ class Rules(Record, frozen=True, kw_only=True):
     programs: frozenset[str]
     launchers: frozenset[str]
     build_needs: tuple[BuildNeed, ...]
+    products: tuple[Product, ...]
 
 
 def load_rules(matrix: Matrix) -> Rules:
@@ -201,6 +214,7 @@ def load_rules(matrix: Matrix) -> Rules:
         programs=frozenset(name for row in programs if not row.launchers for name in row.modules),
         launchers=frozenset(name for row in programs if row.launchers for name in row.modules),
         build_needs=tuple(row for file in files for row in file.build_need),
+        products=tuple(row for file in files for row in file.product),
     )
 
 

@@ -3,7 +3,14 @@
 import re
 
 from vmatrix.diagnose.case import Case, Explanation, Weight, explanation
-from vmatrix.diagnose.explainers.places import Advice, by_folder, by_form, is_written, remark_on
+from vmatrix.diagnose.explainers.places import (
+    Advice,
+    by_folder,
+    by_form,
+    by_step,
+    is_written,
+    remark_on,
+)
 from vmatrix.diagnose.failure import Failure, make_frame
 from vmatrix.diagnose.findings import Remedy
 from vmatrix.infer import distribution_of
@@ -95,7 +102,7 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     frame = make_frame(path or "", None, None)
     if frame.owner == "package" and frame.package and last and not is_written(failure):
         return _of_a_package(case, failure, frame.package)
-    advice = by_form(failure, path) if path else None
+    advice = (by_form(failure, path) or by_step(case, path)) if path else None
     if advice:
         fix = advice.fix
     else:
@@ -140,7 +147,8 @@ def _by_kind(failure: Failure, path: str | None) -> Advice:
     if failure.name == "IsADirectoryError":
         return Advice(
             problem=f"{path} is a folder, where a file is expected.",
-            fix="Give the file's own path. If a name was left empty, fill it in.",
+            fix="Give the file's own path. If a name was left empty, fill it in; if the code came "
+            "upon this folder among the clips, move it out.",
         )
     if re.search(r"(^|[/\\])(\[\]|None)$", path or "") or failure.message.endswith("''"):
         return Advice(
@@ -152,14 +160,15 @@ def _by_kind(failure: Failure, path: str | None) -> Advice:
             cause="checkout-incomplete",
             problem=f"There is no script {path}.",
             fix="Change to the project's folder, and check the script's name against its README. "
-            "If the clone failed or is of another version, clone it again.",
+            "If the clone failed or is of another version, clone it again; if the project's own "
+            "setup writes that script, run the setup.",
         )
     if name.endswith(_MODEL) and not _FEATURES.search(name):
         return Advice(
             cause="model-file-missing",
             problem=f"The model file {path} does not exist.",
-            fix="Download the pretrained model to that path, as the project's README says; or, if "
-            "training was to write it, correct the path to a checkpoint that exists.",
+            fix="Download the pretrained model to that path, as the project's README says. If "
+            "training was to write it, train until a checkpoint is saved, or give one that exists.",
         )
     if name.endswith(_AUDIO):
         return Advice(
@@ -177,8 +186,9 @@ def _by_kind(failure: Failure, path: str | None) -> Advice:
     if name.endswith(_MADE_BY_A_STEP) or _FEATURES.search(name):
         return Advice(
             problem=f"{path} does not exist.",
-            fix="Such a file is written by an earlier step, which was skipped or failed: run the "
-            "data preparation again and read its output. If it is your own, correct its path.",
+            fix="Such a file comes with the dataset, or is written by an earlier step that was "
+            "skipped or failed. Correct the dataset's path; or delete what an earlier run left "
+            "half written, run the data preparation again and mend its error.",
         )
     if path and (advice := by_folder(path)):
         return advice

@@ -46,9 +46,8 @@ def _undefined(failure: Failure, name: str) -> Explanation:
         cause="project-bug",
         kind="project",
         problem=f"The code uses {name}, which was never imported or set.",
-        fix="Run the steps or the notebook's cells before this one again, and mend the first that "
-        f"fails; if none does, update the project. In a script of your own, {step} before it is "
-        "used.",
+        fix=f"Update the project, and run the steps or the notebook's cells before this one again, "
+        f"as one that fails leaves names unset. In a script of your own, {step} before it is used.",
         undecided=f"An import of {name} may instead have failed inside a try: run that import "
         f"alone to see why. {_WHOLE_TRACEBACK}",
     )

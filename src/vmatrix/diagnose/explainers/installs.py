@@ -64,11 +64,15 @@ def _unavailable(case: Case, finding: Finding) -> Finding:
             remedy=Remedy(),
             undecided=f"If it fails without that index too, the Python is the cause. {fix}",
         )
+    undecided = finding.undecided
+    if remedy.python and not case.context.machine.python:
+        undecided = "The log does not show its Python. If it is one of those, check pip's index."
     return replace(
         finding,
         problem=wheels.describe(),
         fix=fix,
         remedy=remedy,
+        undecided=undecided,
         confirmed="Read from the index's list of files.",
     )
 
@@ -135,6 +139,8 @@ def _for_unavailable(wheels: Wheels, name: str) -> tuple[str, Remedy]:
         )
     if wheels.pythons:
         return "Check that this Python is 64-bit, update pip, and check its index.", Remedy()
+    if not wheels.systems:  # a source archive, which any system is offered
+        return f"Use a later Python and pip: the newest {name} may ask for one.", Remedy()
     return (
         f"Use a system that {name} is published for (on Windows, WSL), or do without it.",
         Remedy(),

@@ -139,7 +139,9 @@ def _clone_in_log(case: Case, failure: Failure, module: str) -> str | None:
     name = re.escape(module).replace("_", "[-_]")
     pattern = re.compile(rf"(?i).*[/\\]{name}(?:-main|-master)?(?=[/\\])")
     for frame in failure.frames:
-        if frame.owner == "project" and (found := pattern.match(frame.file)):
+        found = pattern.match(frame.file) if frame.owner == "project" else None
+        # Below a folder of that name, another that only starts with it is another project's clone.
+        if found and not re.search(rf"(?i)[/\\]{name}[-_]\w", frame.file[found.end() :]):
             return found[0]
     return None
 
@@ -233,8 +235,8 @@ def _not_installed(case: Case, failure: Failure, module: str, distribution: str)
         cause="module-missing",
         kind="environment",
         problem=problem,
-        fix=f"Install {distribution} there, or start the job with the environment or launcher "
-        f"that has it. {_INSTALLS_ALL}",
+        fix=f"Install {distribution} with that very Python, or start the job with the environment "
+        f"or launcher that has it. {_INSTALLS_ALL}",
         remedy=remedy,
         confirmed=f"{case.python()} has no {distribution}." if environment else None,
     )
@@ -316,10 +318,10 @@ def _unplaced(case: Case, failure: Failure, module: str) -> Explanation:
             kind="project",
             problem=f"{top} is a name that projects give their own code, and Python did not find "
             "it: its folder is not on the path, or the checkout lacks it.",
-            fix=f"No package will help: do not install one named {top}. Start the job from the "
-            "project's top folder, with that folder on PYTHONPATH (a bundled Python ignores the "
-            "variable: add the folder to its ._pth file). If the file is not there, update the "
-            "whole checkout, with its submodules.",
+            fix=f"No package will help: do not install one named {top}. Update the whole checkout, "
+            "with its submodules (git submodule update --init --recursive), and start the job from "
+            "its top folder, with that folder on PYTHONPATH. A bundled Python ignores the "
+            "variable: add the folder to its ._pth file.",
             remedy=Remedy(env={"PYTHONPATH": "."}),
         )
 
@@ -369,7 +371,8 @@ def _not_cloned(failure: Failure, top: str) -> Explanation:
         "Python's path.",
         fix=f"Do not install {top} by name: that package may be a stranger's. Clone its "
         "repository and run pip install -e . there, or put the clone's top folder on PYTHONPATH. "
-        "If a requirements file of the project gives its git address, install that file.",
+        "If a requirements file of the project gives its git address, install that file. Use the "
+        "very Python that runs the job.",
     )
 
 
@@ -388,11 +391,10 @@ def _part_of_unknown(
         kind="project" if top in case.rules.own_modules else "environment",
         problem=f"Python found something named {top}, which has no {module}: an installed package "
         "in place of the project's own folder, or an incomplete or outdated copy.",
-        fix=f"If {top} is found in site-packages, uninstall it and use the project's checkout "
-        "(pip install -e ., or PYTHONPATH), or install the release that the project names. If it "
-        "is found in the project, start from its top folder, with that folder first on PYTHONPATH, "
-        "and update the checkout: git pull, then git submodule update --init "
-        "--recursive. If the file is still not there, it was never published: take its import out.",
+        fix=f"Uninstall any {top} that came from an index, update the checkout (git pull, then git "
+        "submodule update --init --recursive), and start from its top folder with that folder "
+        f"first on PYTHONPATH, or after pip install -e . there. If {top} is a library, install "
+        "the release that the project names. If the file was never published, take its import out.",
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"This shows where it is found: {inspect}",
     )

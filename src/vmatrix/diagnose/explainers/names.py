@@ -132,9 +132,9 @@ def _never_there(case: Case, failure: Failure, inference: Inference) -> Explanat
         cause="name-never-released",
         kind="project",
         problem=f"No release of {releases.distribution} that was read has {releases.sought}.",
-        fix=f"Install {releases.distribution} from its git repository (pip install git+ADDRESS), "
-        "or the fork that the project's README names. Check the spelling at that line too, and "
-        "whether the name is in one of its submodules.",
+        fix="If one of its submodules defines that name, import it from there, spelt as it is "
+        f"there. Otherwise install {releases.distribution} from its git repository (pip install "
+        "git+ADDRESS), or the fork that the project's README names.",
         confirmed=cures.sentence(releases.detail),
     )
 
@@ -165,7 +165,7 @@ def in_another_release(case: Case, failure: Failure, module: str, what: str) -> 
         remedy = cures.installing(case.matrix, [declared.requirement])
         fix = f"Install {declared.requirement}, as {declared.origin} asks."
     elif user != "the project":
-        fix += f" Updating {user} may do as well."
+        fix = f"Update {user}, which has most often followed. Or: {fix}"
     if remedy.inspect and what.startswith("the argument") and user == "the project":
         fix += " Or take the argument out of the call, if it can do without."
     undecided = None
@@ -315,9 +315,9 @@ def _of_unknown_owner(case: Case, failure: Failure, module: str, what: str) -> E
         kind="project",
         problem=f"The {module} that Python found lacks {what}. The log does not show whether it "
         "is the project's own or another of that name.",
-        fix="If it is found in site-packages and the project has its own, uninstall that package; "
-        "if the project has none, install the release that it pins. If it is another file of "
-        "yours, rename that. If it is the project's, update the whole checkout.",
+        fix="If it is the project's own, restore its files and update the whole checkout. If it is "
+        "found in site-packages and the project has its own, uninstall that package; if the "
+        "project has none, install the release that it pins. If it is a file of yours, rename it.",
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"In the script's folder, this shows where it is found: {inspect}",
     )

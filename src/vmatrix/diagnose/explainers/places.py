@@ -2,6 +2,7 @@
 
 import re
 
+from vmatrix.diagnose.case import Case
 from vmatrix.diagnose.failure import Failure
 from vmatrix.model import Record
 
@@ -11,6 +12,7 @@ _OPENS_TO_WRITE = re.compile(r"""open\(.*, ?(?:mode=)?["'][wa]""")
 _MODEL_FOLDER = re.compile(
     r"(?i)(?:^|/)(?:pretrain\w*|(?:saved_)?models|checkpoints\w*|ckpts|weights|hub|snapshots)/"
 )
+_STRAYS = (".ipynb_checkpoints", "__MACOSX")
 _DATA_FOLDER = re.compile(r"(?i)(?:^|/)(?:data(?:sets?)?(?:_raw)?|dump|wavs?|raw|logs)(?:/|$)")
 
 
@@ -48,6 +50,17 @@ def by_form(failure: Failure, path: str) -> Advice | None:
             "have shifted, most often because a space split a path or a name in two.",
             fix="Use a dataset folder and an experiment name without spaces.",
         )
+    if cut := _cut_at_a_space(failure, plain):
+        return Advice(
+            cause="wrong-usage",
+            problem=f"{path} is what is left of {cut} once it is split at its space.",
+            fix="Move the project and the dataset to paths without spaces, or quote them.",
+        )
+    if plain.endswith(_STRAYS):
+        return Advice(
+            problem=f"{path} is a hidden folder that another program left among the data.",
+            fix="Delete it: the code takes every entry of that folder for a clip.",
+        )
     if re.search(r"/(?:bin|Scripts)/activate$", plain):
         return Advice(
             problem=f"The script activates an environment, {path}, that was never made.",
@@ -60,6 +73,30 @@ def by_form(failure: Failure, path: str) -> Advice | None:
             fix="Create that folder, or choose one that exists, with a short name of plain "
             "letters and no spaces. If the project chose that path itself, update the project.",
         )
+    return None
+
+
+def _cut_at_a_space(failure: Failure, plain: str) -> str | None:
+    """Find a folder of the project's whose name, up to a space, ends the missing path's folder."""
+    folder = plain.rpartition("/")[0]
+    for frame in failure.frames:
+        file = frame.file.replace("\\", "/")
+        if folder and file.startswith(f"{folder} "):
+            return folder + file.removeprefix(folder).partition("/")[0]
+    return None
+
+
+def by_step(case: Case, path: str) -> Advice | None:
+    """Recognise a file that a known step of the preparation writes."""
+    plain = path.replace("\\", "/").lower()
+    if _MODEL_FOLDER.search(plain) or "/mute/" in plain:  # those come with the download
+        return None
+    for row in case.rules.products:
+        if any(part in plain for part in row.paths):
+            return Advice(
+                problem=f"{path} does not exist: {row.step} writes it, and was skipped or failed.",
+                fix=f"Run that step, under the same name for the experiment. It needs {row.needs}.",
+            )
     return None
 
 

@@ -14,6 +14,10 @@ from vmatrix.diagnose.findings import Remedy
 from vmatrix.infer import distribution_of
 
 _SYNTAX = ("SyntaxError", "IndentationError", "TabError")
+_OF_THE_PARSER = re.compile(
+    r"(?i)invalid|expected|unterminated|unmatched|never closed|EO[FL]|string|parenthes|argument"
+    r"|assign|unicode|encoding|outside|null bytes|literal|import"
+)
 _NEWER_SYNTAX = re.compile(r"^match .*:$|^case .*:$|:=|^with \($|^type \w+ ?=|\w\[\w+\]\(.*\):$")
 _PYTHON_3 = re.compile(r"""^def \w+\(.*(\w: \w.*\)|\) -> .*):$|^[^'"]*\bf(["']).*\{.*\2\)*$""")
 _CALLS_AS_PYTHON_3 = re.compile(r", (file=sys\.|end=|flush=)|\(\*\*[\w.\[\]'\"]+, ?(\w+=|$)")
@@ -69,8 +73,10 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
 
 
 def _is_raised_by_hand(failure: Failure) -> bool:
-    """The parser's own error ends in a frame with no function."""
-    return bool(failure.frames) and (failure.frames[-1].code or "").startswith("raise SyntaxError")
+    """Tell a SyntaxError that the code raises, as it may any other, from the parser's."""
+    if not failure.frames:
+        return failure.name == "SyntaxError" and not _OF_THE_PARSER.search(failure.message)
+    return (failure.frames[-1].code or "").startswith("raise SyntaxError")
 
 
 def _is_a_program(case: Case, failure: Failure, frame: Frame) -> bool:

@@ -47,7 +47,15 @@ def check_failed(site: Site) -> Fault | None:
         return None
     said = site.message.partition("\n")[0][:200]
     if site.name == "AssertionError" and re.search(r"(?i)(has|is)_?(loaded|initiali)", site.code):
-        return not_loaded("The check that the model is ready failed")
+        return not_loaded("The check that the model is ready failed", site)
+    counted = re.match(r"assert len\((\w+)\) ?(==|>=?) ?(\d+)\b", site.code)
+    if site.name == "AssertionError" and counted and not said:
+        return Fault(
+            cause="check-failed",
+            problem=f"The project counted its {counted[1]}, and needs {counted[2]} {counted[3]}.",
+            fix=f"Put that many where the lines above {site.where} look for them, or correct the "
+            "path that it was given.",
+        )
     if site.name == "AssertionError":
         condition = site.code.removeprefix("assert").strip(" (")
         is_shown = site.code.startswith("assert") and condition
@@ -72,11 +80,14 @@ def check_failed(site: Site) -> Fault | None:
     )
     if not is_its_own or not is_a_refusal:
         return None
+    quotes = ""
+    if site.frame.file[1:3] == ":\\" and "'" in said:
+        quotes = " In cmd, put arguments in double quotes: single ones become part of the value."
     return Fault(
         cause="check-failed",
         problem=f"The project refused its input or a setting, in its own words: {said}",
-        fix=f"Give it what the message asks for; {site.where} shows what it checks. In cmd, "
-        "put arguments in double quotes: single ones become part of the value.",
+        fix=f"Give it what the message asks for; {site.where} shows what it checks. If you gave "
+        "no such value, update the project and its model's files." + quotes,
         vague=True,
     )
 
@@ -100,6 +111,7 @@ def call_out_of_step(site: Site) -> Fault | None:
         problem, step = f"The line expects {found[1]} values", "unpack as many as are returned"
     elif found := site.says("AttributeError", r"'([A-Z]\w+)' object has no attribute '(\w+)"):
         problem, step = f"{found[1]} has no {found[2]}", f"use the name that {found[1]} has now"
+        step += f" (dir() lists them), or go back to the release that has {found[2]}"
         step += f". If a step that loads something should have set {found[2]}, mend its error"
     else:
         return None

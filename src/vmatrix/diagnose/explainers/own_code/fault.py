@@ -6,8 +6,9 @@ from vmatrix.diagnose.failure import Failure, Frame
 from vmatrix.model import Record
 
 PREPARE_AGAIN = (
-    "Check the dataset's path and its file lists, run the preparation steps again and read their "
-    "output."
+    "Unpack the clips into the folders that the project's README shows, each with its transcript, "
+    "and slice them to the lengths that it takes (most often 2 to 15 seconds). Then run every "
+    "preparation step again, in order and under one name, and mend the first that fails."
 )
 _NOTEBOOK = re.compile(r"<ipython-input|Cell In|Input In|.*ipykernel_\d")
 

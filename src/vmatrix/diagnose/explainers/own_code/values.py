@@ -9,8 +9,9 @@ _A_MODEL = re.compile(
     r"(?i)(^|_)models?$|^net_?[gd]?$|^(hps|cpt|tgt_sr|vc|vocoder|tokenizer|pipe(line)?|synthesizer|tts)$"
 )
 _OF_A_MODEL = re.compile(
-    r"(?i)^(infer\w*|pipeline|generate|eval|synthesize|tts\w*|transcribe|model)$"
+    r"(?i)^(infer\w*|pipeline|generate|eval|synthesize|tts\w*|transcribe|model|load_?model)$"
 )
+_HELPER_MODEL = re.compile(r"(?i)hubert|contentvec|(?<![a-z])bert(?!.vits)|rmvpe|vocoder|wav2vec")
 _ALIASES = {
     "np": "import numpy as np",
     "nn": "from torch import nn",
@@ -35,7 +36,10 @@ def is_none(site: Site) -> Fault | None:
     is_about_none = re.search(r"NoneType|^Invalid file: None", site.message)
     if not is_about_none or site.name not in ("AttributeError", "TypeError"):
         return None
-    if re.search(r"PathLike|Invalid file|path should be", site.message):
+    member = re.search(r"has no attribute '(\w+)'", site.message)
+    value = _none_in(site, member[1] if member else None)
+    is_a_path = value and re.search(r"(path|file|dir)$", value)
+    if is_a_path or re.search(r"PathLike|Invalid file|path should be", site.message):
         return Fault(
             cause="value-missing",
             problem="A file's path is None: no model, clip or folder was chosen, or the option or "
@@ -44,19 +48,19 @@ def is_none(site: Site) -> Fault | None:
             "wait for each upload to end; in code or on a command line, pass each path, the "
             f"model's and the configuration's too. See {site.where} for which one it is.",
         )
-    member = re.search(r"has no attribute '(\w+)'", site.message)
-    value = _none_in(site, member[1] if member else None)
     if (value and _A_MODEL.search(value.rpartition(".")[2])) or (
         member and _OF_A_MODEL.match(member[1])
     ):
-        return not_loaded(f"{value or 'The model'} is None")
+        return not_loaded(f"{value or 'The model'} is None", site)
     if member and member[1] in ("lower", "endswith", "startswith") and value and "name" in value:
-        return not_loaded(f"{value} is None")
+        return not_loaded(f"{value} is None", site)
     if member and member[1] in ("group", "groups"):
         return Fault(
             cause="value-missing",
             problem="A name or a text does not have the form that the code's pattern looks for.",
-            fix=f"Name the files as the project's examples do; {site.where} has the pattern.",
+            fix=f"If the pattern at {site.where} is matched against a file's name, name the files "
+            "as the project's examples do. If against a program's output, update the project.",
+            sure=False,
         )
     if not site.frame:
         return None
@@ -84,7 +88,17 @@ def _none_in(site: Site, member: str | None) -> str | None:
     return names.pop() if len(names) == 1 else None
 
 
-def not_loaded(sign: str) -> Fault:
+def not_loaded(sign: str, site: Site) -> Fault:
+    """Explain a model that is not there, and name it if it is one that others are built on."""
+    file = site.frame.parts[-1] if site.frame and site.frame.parts else ""
+    if helper := _HELPER_MODEL.search(f"{sign} {file} {site.function}"):
+        return Fault(
+            cause="value-missing",
+            problem=f"{sign}, so the pretrained {helper[0]} model, which is a download of its own, "
+            "is not loaded.",
+            fix=f"Download the {helper[0]} model into the folder that the project's README names, "
+            "and start again. If loading printed an error, mend that one.",
+        )
     return Fault(
         cause="value-missing",
         problem=f"{sign}, so no model is loaded: none was chosen, or loading it failed.",
@@ -97,7 +111,7 @@ def never_set(site: Site) -> Fault | None:
     if missing and re.match("'[A-Z]", site.message) and _A_MODEL.search(missing[1]):
         is_a_method = f"{missing[1]}(" in site.code or re.match(r"(load|get|init)_", missing[1])
         if not is_a_method and (site.frame or "_" in missing[1]):
-            return not_loaded(f"{missing[1]} was never set")
+            return not_loaded(f"{missing[1]} was never set", site)
     if missing and re.search(rf"self\.{missing[1]}\b(?!\()", site.code):
         return Fault(
             cause="value-missing",
@@ -109,7 +123,7 @@ def never_set(site: Site) -> Fault | None:
         )
     local = site.says("UnboundLocalError", r"variable '(\w+)'")
     if local and site.code.startswith("del "):
-        return not_loaded(f"The clean-up found {local[1]} unset")
+        return not_loaded(f"The clean-up found {local[1]} unset", site)
     if local and local[1] in (*_ALIASES, "torch", "os", "sys", "json", "re"):
         line = import_of(local[1]) or "import torch"
         return Fault(
@@ -131,9 +145,9 @@ def never_set(site: Site) -> Fault | None:
             cause="project-bug",
             problem=f"{local[1]} is set only in a branch that did not run: a setting has a value "
             "that no branch handles, a loop had no items, or a step before it failed.",
-            fix=f"Mend any error above this one. Above {site.where}, see which setting or input "
-            f"decides whether {local[1]} is set, and change it; or give {local[1]} a default. If "
-            "the code is not yours, update the project.",
+            fix="Update the project, put any setting that you changed back to its default (with "
+            f"several GPUs, try one), and mend any error above this one. Or, above {site.where}, "
+            f"give {local[1]} a value in every branch.",
         )
     if name := site.says("NameError", r"name '(\w+)' is not defined"):
         return _undefined(site, name[1])
@@ -154,7 +168,7 @@ def _undefined(site: Site, name: str) -> Fault | None:
             "restart of the runtime forgets every name.",
         )
     if name.islower() and _A_MODEL.search(name):
-        return not_loaded(f"{name} was never set")
+        return not_loaded(f"{name} was never set", site)
     if not site.frame:
         return None
     if name in ("exit", "quit"):
@@ -175,8 +189,8 @@ def _undefined(site: Site, name: str) -> Fault | None:
     return Fault(
         cause="project-bug",
         problem=f"The project uses {name}, which it never set or imported.",
-        fix=f"Mend any error above this one, as an import or a step that failed leaves names "
-        f"unset. Otherwise update the project, or define or import {name} before {site.where}.",
+        fix=f"Update the project, and mend any error above this one, as an import or a step that "
+        f"failed leaves names unset. Or define or import {name} before {site.where}.",
     )
 
 

@@ -75,6 +75,8 @@ def make_finding(case: Case, hit: Hit) -> Finding:
     trap = best_trap(hit, case.context)
     captured = _captured(hit)
     problem, fix, sources = signature.problem, signature.fix, signature.source.split("; ")
+    if case.context.is_inference:
+        fix = signature.inference or fix
     if trap:
         problem = problem or _problem(trap)
         fix = fix or trap.remedy
