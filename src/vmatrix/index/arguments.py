@@ -62,15 +62,19 @@ def generated_init(node: ast.ClassDef) -> Function | None:
     is_dataclass = not bases and decorators in (["dataclass"], ["dataclass(frozen=True)"])
     if not (is_tuple or is_dataclass) or node.keywords:
         return None
-    fields: list[str] = []
+    fields: dict[str, str] = {}
+    default = ""
     for statement in node.body:
-        if isinstance(statement, ast.AnnAssign):
-            fields += filter(str.isidentifier, [ast.unparse(statement.target)])
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
+            is_special = re.search("ClassVar|KW_ONLY", ast.unparse(statement.annotation))
+            if statement.value or is_special:
+                default = "=None"  # and so have all that follow
+            fields.setdefault(statement.target.id, default)
         elif (
             isinstance(statement, ast.If | ast.Try) or getattr(statement, "name", "") == "__init__"
         ):
             return None
-    parameters = ", ".join(f"{name}=None" for name in dict.fromkeys(fields))
+    parameters = ", ".join(name + default for name, default in fields.items())
     [made] = parse(f"def __init__(__self, {parameters}): pass".encode()).body
     return made if isinstance(made, ast.FunctionDef) else None
 

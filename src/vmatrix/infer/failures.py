@@ -21,6 +21,7 @@ _NO_MEMBER = r"(?:'(\w+)' object|type object '(\w+)') has no attribute '(\w+)'"
 _NO_KEYWORD = r"([\w.]+)\(\) got an unexpected keyword argument '(\w+)'"
 _NO_POSITION = r"([\w.]+)\(\) takes (?:from \d+ to )?\d+ positional arguments? but (\d+) "
 _NOT_GIVEN = r"([\w.]+)\(\) missing \d+ required (?:positional|keyword-only) arguments?: (.*)"
+_CONSTRUCTORS = ("__init__", "__new__")
 
 
 class Failure(Record, frozen=True, kw_only=True):
@@ -59,7 +60,7 @@ def missing_names(failure: Failure, facts: SourceFacts | None) -> list[Sought]:
         names = _called(match[1], failure, facts)
         return [Sought(name=name, keywords=(match[2],)) for name in names]
     if match := re.search(_NO_POSITION, error):
-        given = int(match[2]) - match[1].endswith("__init__")  # Python counts `self`
+        given = int(match[2]) - match[1].endswith(_CONSTRUCTORS)  # Python counts `self`
         return [Sought(name=name, positional=given) for name in _called(match[1], failure, facts)]
     if match := re.search(_NOT_GIVEN, error):
         omits = tuple(re.findall(r"'(\w+)'", match[2]))
@@ -88,7 +89,7 @@ def possible_members(failure: Failure, facts: SourceFacts | None) -> list[str]:
 def _called(function: str, failure: Failure, facts: SourceFacts | None) -> list[str]:
     """Spell out the function of a TypeError: `mel`, `Trainer.__init__`, or only `__init__`."""
     owner, _, method = function.rpartition(".")
-    if method != "__init__":
+    if method not in _CONSTRUCTORS:
         if not owner:
             return _spelled_out(method, failure, facts)
         return [f"{name}.{method}" for name in _spelled_out(owner, failure, facts)]

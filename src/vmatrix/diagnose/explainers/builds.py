@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from vmatrix.diagnose.case import Case
-from vmatrix.diagnose.explainers.wheels import NAME, Wheels, exactly, wheels_of
+from vmatrix.diagnose.explainers.wheels import NAME, PYTHONS, Wheels, exactly, wheels_of
 from vmatrix.diagnose.failure import Failure
 from vmatrix.diagnose.findings import Finding, Remedy
 from vmatrix.diagnose.rules import BuildNeed
@@ -93,7 +93,7 @@ def _named(
         remedy = Remedy(python=python)
     if wheels and wheels.later:
         fix += f" {name} {wheels.later} has a wheel for this Python, if the pin can be loosened."
-    elif wheels and is_the_newest:
+    elif wheels and is_the_newest and (wheels.machine.python or PYTHONS[0]) in wheels.pythons:
         fix += f" If an older release is pinned, loosen that: the newest {wheels.describe()}"
     return replace(finding, problem=problem.strip(), fix=fix.strip(), remedy=remedy)
 

@@ -321,7 +321,7 @@ def _unplaced(case: Case, failure: Failure, module: str) -> Explanation:
             fix=f"No package will help: do not install one named {top}. Update the whole checkout, "
             "with its submodules (git submodule update --init --recursive), and start the job from "
             "its top folder, with that folder on PYTHONPATH. A bundled Python ignores the "
-            "variable: add the folder to its ._pth file.",
+            "variable: add the folder to its ._pth file." + _about_letters(importer),
             remedy=Remedy(env={"PYTHONPATH": "."}),
         )
 
@@ -353,6 +353,12 @@ def _unplaced(case: Case, failure: Failure, module: str) -> Explanation:
         undecided=undecided,
         confirmed=confirmed,
     )
+
+
+def _about_letters(importer: Frame | None) -> str:
+    if importer is None or importer.file.isascii():
+        return ""
+    return " First move it to a path of ASCII letters: a .pth file loses a folder with others."
 
 
 def _members(case: Case, namespace: str) -> list[str]:

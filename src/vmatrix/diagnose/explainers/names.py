@@ -152,9 +152,10 @@ def in_another_release(case: Case, failure: Failure, module: str, what: str) -> 
         return _at_odds_with_itself(failure, package, what, known=bool(holder) or package != module)
 
     remedy = Remedy(inspect=(case.pip("show", package),))
-    fix = f"Install the {package} that {user} was written for: the one that it pins, or else "
-    fix += f"update {package} if it is older than {user}, and go back to one of {user}'s date if "
-    fix += "it is newer."
+    matching = f"the {package} that {user} was written for: the one that it pins, or else update "
+    matching += f"{package} if it is older than {user}, and go back to one of {user}'s date if it "
+    matching += "is newer"
+    fix = f"Install {matching}."
     declared = case.surroundings.requirement_for(package)
     if (
         declared
@@ -165,7 +166,7 @@ def in_another_release(case: Case, failure: Failure, module: str, what: str) -> 
         remedy = cures.installing(case.matrix, [declared.requirement])
         fix = f"Install {declared.requirement}, as {declared.origin} asks."
     elif user != "the project":
-        fix = f"Update {user}, which has most often followed. Or: {fix}"
+        fix = f"Update {user}, whose later releases may do without it. Or install {matching}."
     if remedy.inspect and what.startswith("the argument") and user == "the project":
         fix += " Or take the argument out of the call, if it can do without."
     undecided = None
