@@ -28,7 +28,10 @@ def advise(case: Case, finding: Finding, root: Failure | None) -> Finding:
     if _may_leave_torchvision_behind(case, finding, lines):
         fix += " If torchvision is installed, move it to the release that pairs with the new torch."
     if root and finding.kind == "environment" and not case.situation.environment:
-        fix += homes.remarks(root, installs=bool(finding.remedy.install or finding.remedy.torch))
+        installs = bool(finding.remedy.install or finding.remedy.torch)
+        fix += homes.remarks(root, case.context.text, installs=installs)
+    if root and "PYTHONPATH" in finding.remedy.env and any(f.in_a_notebook for f in root.frames):
+        fix += " In a running notebook, put the folder on sys.path instead."
     if finding.remedy.python:
         fix += " Install the project's requirements into the new environment."
     else:

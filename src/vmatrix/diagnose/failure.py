@@ -22,6 +22,7 @@ _BUILDING = re.compile(r"/pip-(?:install|req-build|download|wheel)-|/sdists-v\d|
 _IN_LIBRARY = re.compile(r"(?i)(?:/lib(?:64)?(?:/python[\d.]+t?)?|/python\d+\.zip)/(\w+)")
 _LAUNCHER = re.compile(r"\.exe/__main__\.py$|/Scripts/[^/]+-script\.py$|/bin/[^/.]+$")
 _NOTEBOOK = re.compile(r"<ipython-input|Cell In|Input In|<stdin>|<python-input")
+_CELL = re.compile(r"<ipython-input|Cell In|Input In|.*ipykernel_\d")
 # Embedded and frozen Pythons print these without a folder before them.
 _ZIPPED = re.compile(
     r"(multiprocessing|concurrent|asyncio|importlib|json|logging|urllib|http|ctypes|encodings)/"
@@ -53,6 +54,10 @@ class Frame(Record, frozen=True, kw_only=True):
     @property
     def where(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
+
+    @property
+    def in_a_notebook(self) -> bool:
+        return bool(_CELL.match(self.file))
 
     @property
     def parts(self) -> list[str]:

@@ -5,6 +5,8 @@ import re
 from vmatrix.diagnose.failure import Failure, Frame
 
 _BUNDLED = re.compile(r"(?i)(.*[/\\](?:runtime|python_embedd?ed))[/\\]+lib[/\\]+site-packages")
+_ENVIRONMENT = re.compile(r"(?i)(.*[/\\](?:envs[/\\]+[^/\\]+|\.?venv|env))[/\\]+lib[/\\]")
+_FROZEN = re.compile(r"Failed to execute script|\[PYI-\d")
 _OF_THE_USER = re.compile(r"(?i)AppData[/\\]+Roaming[/\\]+Python[/\\]|/\.local/lib/python")
 _OF_AN_ENVIRONMENT = re.compile(
     r"(?i)[/\\](?:envs|\.?venv|\.conda|env|runtime|python_embedd?ed)[/\\]"
@@ -21,7 +23,7 @@ _WAYS_ROUND = {
 _ONLY_COMPUTE = ("torch", "numpy", "einops", "apex")
 
 
-def remarks(failure: Failure, *, installs: bool) -> str:
+def remarks(failure: Failure, log: str, *, installs: bool) -> str:
     """Return the sentences to add to the fix of an environment's fault."""
     frames = [frame for link in failure.chain() for frame in link.frames]
     files = [frame.file for frame in frames if frame.owner in ("package", "python")]
@@ -33,10 +35,17 @@ def remarks(failure: Failure, *, installs: bool) -> str:
             "first set PYTHONNOUSERSITE=1 to keep those out."
         )
     bundle = next(filter(None, map(_BUNDLED.match, files)), None)
-    if bundle and installs:
+    environment = next(filter(None, map(_ENVIRONMENT.match, files)), None)
+    if _FROZEN.search(log):
+        said += " The packages inside a frozen program cannot be changed: take its newest release."
+    elif bundle and installs:
         said += f" The job ran with a bundled Python: install with the python.exe in {bundle[1]}."
     elif installs and any("custom_nodes" in frame.parts for frame in frames):
         said += " Install with ComfyUI's own Python: in the portable one, python_embeded."
+    elif installs and "uv run" in log:
+        said += " Under uv run, add it with uv add, or sync the extra that has it: uv sync --extra."
+    elif installs and environment:
+        said += f" The job ran in {environment[1]}: activate that first."
     return said
 
 

@@ -14,6 +14,8 @@ from vmatrix.diagnose.failure import Failure, Frame, last_frame
 from vmatrix.diagnose.findings import Finding
 from vmatrix.diagnose.roots import links
 
+_OFTEN_FOLLOW = ("value-missing", "project-bug")
+"""Causes that are often only what an earlier error left behind."""
 _MOST_FAILURES = 5
 _SLACK = 120
 """How far outside an exception's own words a phrase about it may begin."""
@@ -36,6 +38,9 @@ def explain(case: Case, failures: Sequence[Failure]) -> list[Finding]:
             reasoned.append(_under_known_cause(found, beaten))
     if not reasoned and not in_place and all(each.finding.warning for each in matched):
         reasoned = last_resorts.explain(case, failures)
+    elif reasoned and not matched and reasoned[0].finding.cause in _OFTEN_FOLLOW:
+        earlier = last_resorts.lead_up(case, failures[0].root)
+        reasoned = [earlier, *reasoned] if earlier else reasoned
 
     findings: dict[str, Finding] = {}
     for each in _in_order(matched, reasoned):

@@ -51,7 +51,10 @@ def refine(case: Case, finding: Finding, failures: Sequence[Failure]) -> Finding
 
     own = [each.root for each in failures if _may_be_the_builds(each.root)]
     if name is None:
-        return _by_its_exception(finding, own) if _is_only_a_summary(case, finding) else finding
+        if not _is_only_a_summary(case, finding):
+            return finding
+        undecided = "The log does not name the package: diagnose the installer's whole output."
+        return _by_its_exception(replace(finding, undecided=undecided), own)
     return _named(case, finding, name, version, own)
 
 

@@ -56,6 +56,22 @@ _MADE_BY_A_STEP = (
 )
 _FEATURES = re.compile(r"\.(spec|bert|soft|f0|vol|mel|wav)\.pt$")
 _SETTINGS = (".json", ".yaml", ".yml", ".toml")
+_PROGRAMS = (
+    "wget",
+    "curl",
+    "git",
+    "aria2c",
+    "unzip",
+    "nvidia-smi",
+    "nvcc",
+    "cmake",
+    "python",
+    "uv",
+)
+_WHICH_PROGRAM = (
+    " The line that calls subprocess names it; in a voice project it is usually ffmpeg, espeak-ng, "
+    "sox or git."
+)
 _SCRIPT = (".py", ".sh", ".bat")
 
 
@@ -91,7 +107,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     path = _path_in(message, quoted_alone=is_file_error)
     is_started = "subprocess" in failure.line and re.fullmatch(r"[\w-]+", path or "")
-    if is_started or any(frame.function == "_execute_child" for frame in failure.frames[-1:]):
+    in_subprocess = any(frame.function == "_execute_child" for frame in failure.frames[-1:])
+    if is_started or in_subprocess or path in _PROGRAMS:
         return _program(failure, path)
     last = failure.frames[-1] if failure.frames else None
     if not path and last and last.package and re.search(r"os error [23]\b", message):
@@ -235,8 +252,7 @@ def _program(failure: Failure, name: str | None) -> Explanation:
         cause="program-missing",
         kind="environment",
         problem=f"The code starts {program}, which is not installed or not on PATH.",
-        fix="Install it, and open a new terminal. The line that calls subprocess names it; in a "
-        "voice project it is usually ffmpeg, espeak-ng, sox or git.",
+        fix=f"Install it, and open a new terminal.{'' if name else _WHICH_PROGRAM}",
     )
 
 

@@ -61,9 +61,9 @@ def _is_none(failure: Failure) -> Explanation:
         kind="project",
         problem="A value is None where the code needs one: most often an input was left empty, or "
         "an earlier step, such as loading the model or the audio, failed.",
-        fix="Mend any error above this one. Choose and load the model, and give every input.",
-        undecided="A library of another release than the project pins can return None too. "
-        + _WHOLE_TRACEBACK,
+        fix="Choose and load the model, give every input, and mend any error above this one. If "
+        "all that is in order, update the project and install the versions that it pins.",
+        undecided=f"A library of another release can return None too. {_WHOLE_TRACEBACK}",
         vague=True,
     )
 

@@ -55,7 +55,8 @@ def _unavailable(case: Case, finding: Finding) -> Finding:
         return _unavailable_by_log(case, finding, name, releases)
     fix, remedy = _for_unavailable(wheels, name)
     if wheels.is_for_some_systems:
-        fix += f" On another system, build {name} from its repository, or do without it."
+        fix = f"On {' or '.join(wheels.systems)}: {fix} Elsewhere no Python has a wheel: use WSL "
+        fix += f"or Docker, or a later release of what needs {name}, which may do without it."
     if wheels.exists and _asked_another_index(case) and not case.context.machine.python:
         return replace(
             finding,
@@ -85,8 +86,8 @@ def _dependency_unavailable(case: Case, finding: Finding) -> Finding:
     [name] = needed
     wheels = wheels_of(case, name, SpecifierSet())
     why = wheels.describe() if wheels else f"{name} has no wheel for this Python and platform."
-    fix = f"Use a Python and a system that {name} has wheels for. Or take the newest release of "
-    fix += f"what needs it, which may do without; or build {name} and install with --no-deps."
+    fix = f"Take the newest release of what needs {name}, which may do without it. Or use a Python "
+    fix += "and a system that it has wheels for, or build it and install the rest with --no-deps."
     python = wheels.better_python() if wheels else finding.remedy.python
     problem = f"{why} {finding.problem}"
     return replace(finding, problem=problem, fix=fix, remedy=Remedy(python=python))

@@ -12,7 +12,7 @@ from vmatrix.diagnose.log.complaints import read_complaints
 from vmatrix.diagnose.log.messages import read_bare, read_repr
 from vmatrix.diagnose.log.scanning import Excerpt
 from vmatrix.diagnose.log.tracebacks import read_failures
-from vmatrix.diagnose.roots import links
+from vmatrix.diagnose.roots import links, standing
 
 _PRINTED_BEFORE = (
     "This was printed just before the exception that ended the job, which may have another cause."
@@ -25,7 +25,7 @@ def explain(case: Case, failures: Sequence[Failure]) -> list[Explanation]:
         found = _complaint(case, case.scan.excerpts[-1])
     else:
         first = failures[0].root
-        found = _quoted(case, first) or _lead_up(case, first) or _by_its_place(case, failures)
+        found = _quoted(case, first) or lead_up(case, first) or _by_its_place(case, failures)
     return [found] if found else []
 
 
@@ -39,16 +39,17 @@ def _quoted(case: Case, failure: Failure) -> Explanation | None:
     return reason(case, replace(failure, type=quoted[0], message=quoted[1], frames=()))
 
 
-def _lead_up(case: Case, failure: Failure) -> Explanation | None:
+def lead_up(case: Case, failure: Failure) -> Explanation | None:
     """Explain the error that a program printed just before its exception."""
     above = case.lines_before(failure)
-    caught = [each for each in read_failures((above,)) if each.type and not each.survived]
+    caught = [each for each in standing(read_failures((above,)), case.rules) if each.type]
     found = (
         signatures.explain_within(case, above)
         or (reason(case, caught[0]) if caught else None)
         or _complaint(case, above)
     )
-    if found is None or found.vague:
+    repeats_it = found and failure.message and failure.message[:60] in found.finding.line
+    if found is None or found.vague or (repeats_it and failure.frames):
         return None
     undecided = f"{_PRINTED_BEFORE} {found.finding.undecided or ''}".rstrip()
     return replace(found, finding=replace(found.finding, undecided=undecided))

@@ -9,6 +9,8 @@ from vmatrix.diagnose.case import Case, Explanation, Weight, explanation
 from vmatrix.diagnose.explainers import cures
 from vmatrix.diagnose.explainers.lacks import Lack, caller_of, raised_in, read_lack
 from vmatrix.diagnose.explainers.own_code.data import spreads_settings
+from vmatrix.diagnose.explainers.own_code.fault import Site
+from vmatrix.diagnose.explainers.own_code.values import model_never_set
 from vmatrix.diagnose.failure import Failure
 from vmatrix.diagnose.findings import Remedy
 from vmatrix.index.sought import Releases
@@ -37,6 +39,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return _at_odds_with_itself(failure, package or lack.module, lack.what, known=bool(package))
     if found := looked_up(case, failure, lack.dotted):
         return found
+    if model_never_set(Site(failure=failure, frame=caller_of(failure, besides=None))):
+        return None
     if lack.module:
         return in_another_release(case, failure, lack.module, lack.what)
     if lack.callee and raised_in(failure, "project"):

@@ -12,13 +12,14 @@ _LAST_BYTES = 2**13
 _LAST_LINES = 12
 _COMPLAINS = re.compile(
     r"(?i)\b(?:error|fatal|failed|exception|unable to|could ?n[o']t|cannot|invalid|please|must)\b"
+    r"|\bis required\b|\bno (?:\w+ ){1,4}found\b|\bis a directory\b"
     r"|no such file|\bnot (?:found|initiali[sz]ed|loaded|installed|available|exist)\b|\u274c"
     # In Chinese: error, failed, cannot find, is no command, lacks, does not exist, not found.
     r"|\u9519\u8bef|\u5931\u8d25|\u627e\u4e0d\u5230|\u4e0d\u662f\u5185\u90e8|\u7f3a\u5c11"
     r"|\u4e0d\u5b58\u5728|\u672a\u627e\u5230"
 )
 _ONLY_NOTES = re.compile(
-    r"(?i)\b(?:info|debug|warn(?:ing)?|notice)\b|\b0 (?:errors?|failed)|error rate"
+    r"(?i)\b(?:info|debug|warn(?:ing)?|notice)\b|Warning:|\b0 (?:errors?|failed)|error rate"
     r"|^\s*(?:raise|assert|print|return|if|except)\b|\w\(['\"]"  # source code
     r"|please wait|\b(?:using|will use|instead|from scratch|downloading|creating|ignor(?:ed|ing))\b"
 )

@@ -18,7 +18,8 @@ _BARE = (
     (r"(?:not enough|too many) values to unpack.*", "ValueError"),
     (r"invalid literal for int\(\).*|could not convert string to float.*", "ValueError"),
     (r"Expecting value: line \d+ column \d+.*", "JSONDecodeError"),
-    (r"(?:can't open file ['`].*)?\[(?:Errno 2|WinError [23])\] .*", "FileNotFoundError"),
+    (r"(?:can't open file ['`].*|(?<!\S)\S{1,300}\.py': )\[Errno 2\] .*", "FileNotFoundError"),
+    (r"\[(?:Errno 2|WinError [23])\] .*", "FileNotFoundError"),
     (r"(?<=: )(?!cannot open)[^:]{1,400}: No such file or directory$", "FileNotFoundError"),
 )
 _PATTERNS = tuple((re.compile(pattern), name) for pattern, name in _BARE)

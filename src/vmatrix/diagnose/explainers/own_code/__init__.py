@@ -34,6 +34,7 @@ _READERS: tuple[Callable[[Site], Fault | None], ...] = (
     data.clip_shorter_than_segment,
     data.dataset_incomplete,
     values.is_none,
+    values.model_never_set,
     values.never_set,
     values.of_another_type,
     code.not_json,
@@ -125,6 +126,8 @@ def _passed_to_a_package(site: Site) -> Fault | None:
     """Read the few messages that tell of the project's value, whoever's line met it."""
     if re.search(r"'(?:[\w.]+\.)?(?:HParams|\w*Namespace)'", site.message):
         return data.setting_missing(site)
+    if fault := values.model_never_set(site):
+        return fault
     own = Site(failure=site.failure, frame=site.failure.own_frame)
     if own.frame and re.search(r"PathLike.*NoneType|^Invalid file: None", site.message):
         return values.is_none(own)
@@ -134,7 +137,7 @@ def _passed_to_a_package(site: Site) -> Fault | None:
 
 
 def _as_explanation(case: Case, failure: Failure, fault: Fault) -> Explanation:
-    fix, undecided, remedy = f"No package will help. {fault.fix}", None, None
+    fix, undecided, remedy = f"No package will help. {fault.fix}", fault.undecided, None
     if not fault.sure:
         fix = f"Another torch will not help. {fault.fix}"
         if not case.situation.environment or not case.surroundings.root:

@@ -111,15 +111,15 @@ def call_out_of_step(site: Site) -> Fault | None:
         problem, step = f"The line expects {found[1]} values", "unpack as many as are returned"
     elif found := site.says("AttributeError", r"'([A-Z]\w+)' object has no attribute '(\w+)"):
         problem, step = f"{found[1]} has no {found[2]}", f"use the name that {found[1]} has now"
-        step += f" (dir() lists them), or go back to the release that has {found[2]}"
+        step += " (dir() lists them)"
         step += f". If a step that loads something should have set {found[2]}, mend its error"
     else:
         return None
     return Fault(
         cause="project-bug",
         problem=f"{problem}: most often the line was written for another version of what it uses.",
-        fix="Update the whole project and the package that the line uses, and take the script or "
-        f"notebook of that same version. Or, at {site.where}, {step}.",
+        fix="Bring the two to one version: update the project and its scripts, or install the "
+        f"release of the package that it pins. Or, at {site.where}, {step}.",
         sure=False,
     )
 

@@ -189,7 +189,10 @@ def checkpoint_missing(site: Site) -> Fault | None:
         problem=f"{site.function} found no checkpoint where it looks for one.",
         fix="Put the pretrained or trained model (for a GAN, both G and D) where the project's "
         "README says, under that name, or correct its path. A trainer that goes on after this is "
-        "only starting from scratch.",
+        "only starting from scratch: diagnose what it printed later.",
+        undecided="A trainer that has nothing to resume prints this too, and goes on."
+        if site.name == "IndexError"
+        else None,
     )
 
 
@@ -211,6 +214,12 @@ def dataset_incomplete(site: Site) -> Fault | None:
             "earlier step should have written is missing or empty, or a clip does not fit.",
             fix=PREPARE_AGAIN,
             vague=asserts and bool(site.message),
+        )
+    if asserts and re.search(r"(?i)failed to (train|save|export|convert)", site.message):
+        return Fault(
+            cause="error-elsewhere",
+            problem="A step ended without writing its result, and this line only notices that.",
+            fix="Diagnose what that step printed, above this traceback.",
         )
     if asserts and (path := re.search(r"assert os\.path\.(?:exists|is\w+)\((.+?)\)", site.code)):
         return _path_absent(path[1])

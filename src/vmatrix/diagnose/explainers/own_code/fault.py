@@ -6,11 +6,10 @@ from vmatrix.diagnose.failure import Failure, Frame
 from vmatrix.model import Record
 
 PREPARE_AGAIN = (
-    "Unpack the clips into the folders that the project's README shows, each with its transcript, "
-    "and slice them to the lengths that it takes (most often 2 to 15 seconds). Then run every "
-    "preparation step again, in order and under one name, and mend the first that fails."
+    "Point the dataset's path at the unpacked clips, laid out as the project's README shows, with "
+    "any transcripts, and of lengths that it takes (most often 2 to 15 seconds). Then delete the "
+    "empty lists, run every preparation step again under one name, and mend the first that fails."
 )
-_NOTEBOOK = re.compile(r"<ipython-input|Cell In|Input In|.*ipykernel_\d")
 
 
 class Fault(Record, frozen=True, kw_only=True):
@@ -19,6 +18,8 @@ class Fault(Record, frozen=True, kw_only=True):
     fix: str
     sure: bool = True
     """False: a library of another release can raise the same at the same line."""
+    undecided: str | None = None
+    """Another reading, where it is not a library's release."""
     vague: bool = False
     """It only locates or quotes the exception."""
 
@@ -49,10 +50,6 @@ class Site(Record, frozen=True, kw_only=True):
     @property
     def where(self) -> str:
         return self.frame.where if self.frame else "the line that raised it"
-
-    @property
-    def in_a_notebook(self) -> bool:
-        return bool(self.frame and _NOTEBOOK.match(self.frame.file))
 
     def mentions(self, pattern: str) -> bool:
         """Search the line's folder, file, function and code, in any case."""

@@ -13,7 +13,7 @@ _ABOUT_TENSORS = re.compile(
 _IN_TORCHS_WORDS = re.compile(r"(?<!')\b[Tt]ensors?\b(?!')|for dimension \d|torch\.\w+Tensor")
 _ABOUT_BUILDS = re.compile(
     r"(?i)CUDA error|_STATUS_|driver|compiled|backend|\bMPS\b|DirectML|privateuse|Could not run"
-    r"|deprecated|removed|no longer|version|memory|allocate|internal assert|install|upgrade"
+    r"|deprecated|removed|no longer|version|memory|allocate|internal assert|install|upgrade|faiss"
 )
 
 

@@ -106,12 +106,19 @@ def not_loaded(sign: str, site: Site) -> Fault:
     )
 
 
+def model_never_set(site: Site) -> Fault | None:
+    """Recognise an object that lacks the attribute in which loading would have put a model."""
+    missing = site.says("AttributeError", r"^'[A-Z]\w*' object has no attribute '(\w+)'")
+    if not missing or not _A_MODEL.search(missing[1]):
+        return None
+    is_a_method = f"{missing[1]}(" in site.code or re.match(r"(load|get|init)_", missing[1])
+    if is_a_method or not (site.frame or "_" in missing[1]):
+        return None
+    return not_loaded(f"{missing[1]} was never set", site)
+
+
 def never_set(site: Site) -> Fault | None:
     missing = site.says("AttributeError", r"object has no attribute '(\w+)'")
-    if missing and re.match("'[A-Z]", site.message) and _A_MODEL.search(missing[1]):
-        is_a_method = f"{missing[1]}(" in site.code or re.match(r"(load|get|init)_", missing[1])
-        if not is_a_method and (site.frame or "_" in missing[1]):
-            return not_loaded(f"{missing[1]} was never set", site)
     if missing and re.search(rf"self\.{missing[1]}\b(?!\()", site.code):
         return Fault(
             cause="value-missing",
@@ -160,7 +167,7 @@ def import_of(name: str) -> str | None:
 
 
 def _undefined(site: Site, name: str) -> Fault | None:
-    if site.in_a_notebook:
+    if site.frame and site.frame.in_a_notebook:
         return Fault(
             cause="project-bug",
             problem=f"No cell that has run in this session sets or imports {name}.",

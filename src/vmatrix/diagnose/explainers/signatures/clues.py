@@ -49,7 +49,7 @@ def _shapes(case: Case, hit: Hit) -> Reading:
         problem, fix = f"{pair} look like different numbers of mel bins.", again
     elif sizes <= _ENCODER_WIDTHS:
         problem = f"{pair} look like the widths of different encoders, or versions of a model."
-        fix = "Use features, a checkpoint and settings that are all of one version."
+        fix = "Choose the model's own version, then delete the cached features and make them again."
     elif min(sizes) in _POSITIONS and max(sizes) not in _POSITIONS:
         problem = f"a sequence of {max(sizes)} is longer than the model's {min(sizes)} positions."
         fix = "Split the text or the clip, and take the longest items out of the dataset."
@@ -59,12 +59,14 @@ def _shapes(case: Case, hit: Hit) -> Reading:
     elif sizes == {1, 2}:
         problem, fix = "2 against 1 looks like stereo audio.", "Convert the clips to mono."
     else:
-        return Reading(
-            holds=True,
-            remark=f"If {pair} are lengths, two things about one clip differ in length, such as "
-            "its phonemes and their durations, or its pitch and its frames: make them again, "
-            "together.",
+        if case.context.is_inference:
+            return Reading(holds=True)
+        problem = (
+            f"if {pair} are lengths, two things about one clip differ in length, such as its "
+            "phonemes and their durations, or its pitch and its frames."
         )
+        fix = "Delete the prepared data and make it again, with the symbols and the settings that "
+        fix += f"training uses. Otherwise: {hit.rule.signature.fix}"
     instead = Instead(problem=f"Two tensors disagree in size: {problem}", fix=fix)
     return Reading(holds=True, instead=instead)
 
