@@ -12,6 +12,7 @@ from vmatrix.diagnose.remedies import commands, has_torchvision
 from vmatrix.redact import redact
 
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z]|vmatrix )")
+_CHANGES_TORCH = re.compile(r"(?i)\b(update|install|use|take|move to)\b[^.;]*\btorch\b(?![._'])")
 _CERTIFY_LOG = re.compile(r"\bNOT CERTIFIED\b|vmatrix[/\\]+payload[/\\]|vmatrix-runs[/\\]")
 
 
@@ -23,7 +24,7 @@ def advise(case: Case, finding: Finding, root: Failure | None) -> Finding:
     is_about_the_root = root and root.line_number == finding.line_number
     if not is_from_certify(case):
         fix = homes.for_its_owner(finding.cause, fix, root if is_about_the_root else None)
-    if finding.kind == "project" and "will not help" not in fix and "No package" not in fix:
+    if _rules_torch_out(finding, fix):
         fix = f"Changing torch will not help. {fix}"
     if _may_leave_torchvision_behind(case, finding, lines):
         fix += " If torchvision is installed, move it to the release that pairs with the new torch."
@@ -50,6 +51,14 @@ def advise(case: Case, finding: Finding, root: Failure | None) -> Finding:
 
 def is_from_certify(case: Case) -> bool:
     return case.situation.certifying or bool(_CERTIFY_LOG.search(case.context.text))
+
+
+def _rules_torch_out(finding: Finding, fix: str) -> bool:
+    """Say whether the fix is to begin by ruling out another torch, as its own words do not."""
+    if finding.kind != "project" or "will not help" in fix or "No package" in fix:
+        return False
+    may_be_the_build = re.search(r"\b(torch|build|certify)\b", finding.undecided or "")
+    return not may_be_the_build and not _CHANGES_TORCH.search(fix)
 
 
 def _about_the_lock(case: Case, finding: Finding) -> str:

@@ -27,6 +27,7 @@ _CELL = re.compile(r"<ipython-input|Cell In|Input In|.*ipykernel_\d")
 _ZIPPED = re.compile(
     r"(multiprocessing|concurrent|asyncio|importlib|json|logging|urllib|http|ctypes|encodings)/"
     r"|(threading|subprocess|runpy|shutil|os|socket|ssl|zipfile|pathlib|contextlib|queue)\.py$"
+    r"|(generic|nt|posix)path\.py$"
 )
 _FROZEN = re.compile(
     r"(torch|torchaudio|numpy|scipy|librosa|numba|soundfile|audioread|onnxruntime|transformers"

@@ -19,7 +19,7 @@ def standing(failures: Sequence[Failure], rules: Rules) -> list[Failure]:
         if key not in distinct or not distinct[key].frames:
             distinct[key] = failure
     kept = list(distinct.values())
-    return [failure for failure in kept if not _was_caught(failure)] or kept
+    return [failure for failure in kept if not _was_caught(failure, kept)] or kept
 
 
 def links(failure: Failure, rules: Rules) -> list[Failure]:
@@ -50,7 +50,18 @@ def _is_noise(failure: Failure, noise: Sequence[Phrase]) -> bool:
     return any_in(noise, letters(f"{places} {failure.type}: {failure.message}".encode()))
 
 
-def _was_caught(failure: Failure) -> bool:
-    """Say whether a package printed its own failed import: one that ends a job reaches its top."""
-    only_packages = all(frame.owner == "package" for frame in failure.frames)
-    return failure.name in _IMPORT_ERRORS and 0 < len(failure.frames) <= 2 and only_packages
+def _was_caught(failure: Failure, failures: Sequence[Failure]) -> bool:
+    """Say whether a failed import was only printed: one that ends a job reaches its top."""
+    if failure.name not in _IMPORT_ERRORS:
+        return False
+    if failure.frames:
+        only_packages = all(frame.owner == "package" for frame in failure.frames)
+        return len(failure.frames) <= 2 and only_packages
+    later = [each for each in failures if each.frames and each.offset > failure.offset]
+    return bool(later) and not any(map(_may_follow_an_import, later))
+
+
+def _may_follow_an_import(failure: Failure) -> bool:
+    """Say whether an exception is one that a name left unset, or a step left undone, ends in."""
+    is_a_slip = failure.name in ("TypeError", "ValueError", "IndexError", "KeyError")
+    return not is_a_slip or "NoneType" in failure.message

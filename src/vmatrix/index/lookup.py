@@ -206,6 +206,8 @@ class _Search:
         if self.fails_at_start:
             enough = Presence(min(self._look(self.start).presence + 1, Presence.PRESENT))
         hopeful = max(enough, Presence.LIKELY)
+        if self.fails_at_start and self.sought.name == self.sought.module:
+            enough = hopeful  # a module that failed is taken from a release that has its file
 
         def has(position: int, level: Presence = enough) -> bool:
             if self.fails_at_start and position == self.start:

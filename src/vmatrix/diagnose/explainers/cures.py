@@ -60,7 +60,10 @@ def by_rule(case: Case, failure: Failure) -> Explanation | None:
     remedy = remedy_of(case, inference)
     fix = fix_of(remedy)
     if in_the_way := re.search(r"pip uninstall (?:-y )?(\w[\w.-]{0,60})", failure.message):
-        fix = f"First uninstall {in_the_way[1]}, as the message says. {fix}"
+        fix = (
+            f"First uninstall {in_the_way[1]}, as the message says. {fix} If that is installed "
+            "already, add --force-reinstall, as the two may share files."
+        )
     return explanation(
         failure,
         Weight.REASONED,

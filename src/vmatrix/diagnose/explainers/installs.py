@@ -88,7 +88,7 @@ def _dependency_unavailable(case: Case, finding: Finding) -> Finding:
     why = wheels.describe() if wheels else f"{name} has no wheel for this Python and platform."
     fix = f"Take the newest release of what needs {name}, which may do without it. Or use a Python "
     fix += "and a system that it has wheels for, or build it and install the rest with --no-deps."
-    python = wheels.better_python() if wheels else finding.remedy.python
+    python = wheels.better_python() if wheels and not wheels.is_for_some_systems else None
     problem = f"{why} {finding.problem}"
     return replace(finding, problem=problem, fix=fix, remedy=Remedy(python=python))
 

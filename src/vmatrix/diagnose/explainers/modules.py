@@ -397,8 +397,9 @@ def _part_of_unknown(
         kind="project" if top in case.rules.own_modules else "environment",
         problem=f"Python found something named {top}, which has no {module}: an installed package "
         "in place of the project's own folder, or an incomplete or outdated copy.",
-        fix=f"Uninstall any {top} that came from an index, update the checkout (git pull, then git "
-        "submodule update --init --recursive), and start from its top folder with that folder "
+        fix="Get a whole, current copy of the project (git clone --recursive, as an archive may "
+        f"lack folders), uninstall any {top} that came from an index, and start from the copy's "
+        "top folder with that folder "
         f"first on PYTHONPATH, or after pip install -e . there. If {top} is a library, install "
         "the release that the project names. If the file was never published, take its import out.",
         remedy=Remedy(inspect=(inspect,)),

@@ -103,8 +103,9 @@ def _in_the_newest(case: Case, failure: Failure, releases: Releases) -> Explanat
             kind="environment",
             problem=f"The releases of {package} have {releases.sought}, so the {module} that was "
             "imported is damaged, or is something else of that name.",
-            fix=f"If it is found in site-packages, uninstall whatever holds {module} and install "
-            f"the newest {package}. If it is a file or folder of your own, rename that.",
+            fix=f"If a clone named {module} lies beside the script, start from inside the clone; "
+            f"rename any other file or folder of that name. Otherwise uninstall whatever holds "
+            f"{module}, and install the newest {package}.",
             remedy=Remedy(inspect=(inspect,)),
             undecided=elsewhere,
         )
@@ -172,7 +173,7 @@ def in_another_release(case: Case, failure: Failure, module: str, what: str) -> 
     elif user != "the project":
         fix = f"Update {user}, whose later releases may do without it. Or install {matching}."
     if remedy.inspect and what.startswith("the argument") and user == "the project":
-        fix += " Or take the argument out of the call, if it can do without."
+        fix = f"Take the argument out of the call, if it can do without. Or install {matching}."
     undecided = None
     if remedy.inspect:
         undecided = f"{package} may be too new or too old. This gives its version, to compare "
@@ -270,6 +271,17 @@ def _bare_folder(case: Case, failure: Failure, module: str) -> Explanation:
     """Explain an import from a folder with no __init__.py, which holds no names of its own."""
     inspect = case.python("-c", f"import {module}; print({module}.__path__)")
     package = distribution_of(case.matrix, module)
+    fix = (
+        "Update the project, and start it from its top folder. If that folder is the right code, "
+        "import the name from the file in it that defines it; if it only has the same name, "
+        "rename it."
+    )
+    if package:
+        fix = (
+            f"If there is a folder named {module} beside the script, rename it or start elsewhere. "
+            f"Otherwise install the package that holds {module} again with --force-reinstall: "
+            f"{package}, or the fork of it that the project asks for."
+        )
     return explanation(
         failure,
         Weight.LIKELY,
@@ -277,9 +289,7 @@ def _bare_folder(case: Case, failure: Failure, module: str) -> Explanation:
         kind="environment" if package else "project",
         problem=f"The module was found as a plain folder with no __init__.py: a clone or a folder "
         f"named {module} beside the script, or what is left of an installed package.",
-        fix="If that folder is the right code, import the name from the file in it that defines "
-        "it. If it only has the same name, rename it or start elsewhere. If it is in "
-        f"site-packages, reinstall {package or module}.",
+        fix=fix,
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"In the script's folder, this shows which folder it is: {inspect}",
     )

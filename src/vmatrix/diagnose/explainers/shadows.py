@@ -63,6 +63,8 @@ def _one_file(case: Case, failure: Failure, name: str) -> Explanation:
 
 
 def _is_a_library(case: Case, name: str) -> bool:
+    if name in case.rules.cloned_modules:
+        return True
     if name in case.rules.own_modules:
         return False
     if name in sys.stdlib_module_names or distribution_of(case.matrix, name):

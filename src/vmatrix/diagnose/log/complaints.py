@@ -12,7 +12,7 @@ _LAST_BYTES = 2**13
 _LAST_LINES = 12
 _COMPLAINS = re.compile(
     r"(?i)\b(?:error|fatal|failed|exception|unable to|could ?n[o']t|cannot|invalid|please|must)\b"
-    r"|\bis required\b|\bno (?:\w+ ){1,4}found\b|\bis a directory\b"
+    r"|\bis required\b|\bnot been installed\b|\bno (?:\w+ ){1,4}found\b|\bis a directory\b"
     r"|no such file|\bnot (?:found|initiali[sz]ed|loaded|installed|available|exist)\b|\u274c"
     # In Chinese: error, failed, cannot find, is no command, lacks, does not exist, not found.
     r"|\u9519\u8bef|\u5931\u8d25|\u627e\u4e0d\u5230|\u4e0d\u662f\u5185\u90e8|\u7f3a\u5c11"

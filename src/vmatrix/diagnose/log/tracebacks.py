@@ -53,7 +53,7 @@ _FRAMES = (
 _MARKED_LINE = re.compile(r"\s*(?:-*> ?|\u2771 ?)(?P<line>\d{1,7})\s+(?P<code>.*)")
 _NUMBERED_LINE = re.compile(r"\s*\d{1,7}(?:\s|$)")
 _EXCEPTION = re.compile(
-    r"\s*(?:E  +|\*\*)?(?P<type>(?:[A-Za-z_]\w*\.)*"
+    r"\s*(?:E  +|\*\*|Exception has occurred: )?(?P<type>(?:[A-Za-z_]\w*\.)*"
     r"(?:[A-Z_]\w*Error|\w*Exception|KeyboardInterrupt|SystemExit|StopIteration))"
     r"(?: ?:\s*(?P<message>.*)|[\s`*]*$)"
 )
@@ -178,7 +178,7 @@ class _Reader:
 
     def _message(self, at: int, first_line: str) -> str:
         """Gather a message and the lines that continue it."""
-        message = [first_line.strip()]
+        message = [first_line.strip().removeprefix('""')]  # UVR quotes an empty message too
         for piece in self._pieces[at + 1 : at + _MESSAGE_LINES]:
             text = piece.text
             if not text.strip() and any(message):

@@ -20,6 +20,7 @@ _OF_THE_PARSER = re.compile(
 )
 _NEWER_SYNTAX = re.compile(r"^match .*:$|^case .*:$|:=|^with \($|^type \w+ ?=|\w\[\w+\]\(.*\):$")
 _PYTHON_3 = re.compile(r"""^def \w+\(.*(\w: \w.*\)|\) -> .*):$|^[^'"]*\bf(["']).*\{.*\2\)*$""")
+_ANNOTATED = re.compile(r"^[\w.]+: [A-Za-z][\w.]*(\[.*\])?( ?= ?.+)?,?$|^\) -> .*:$|^\*,$")
 _CALLS_AS_PYTHON_3 = re.compile(r", (file=sys\.|end=|flush=)|\(\*\*[\w.\[\]'\"]+, ?(\w+=|$)")
 _READERS: tuple[Callable[[Site], Fault | None], ...] = (
     values.variable_unset,
@@ -182,7 +183,7 @@ def _syntax(failure: Failure, frame: Frame | None) -> Explanation:
     line = (frame.code if frame else None) or ""
     is_installed = frame is not None and frame.owner == "package"
     is_python_2 = failure.message.startswith("invalid syntax") and (
-        _PYTHON_3.search(line) or _CALLS_AS_PYTHON_3.search(line)
+        _PYTHON_3.search(line) or _ANNOTATED.search(line) or _CALLS_AS_PYTHON_3.search(line)
     )
     is_new = is_python_2 or _NEWER_SYNTAX.search(line) or failure.message.startswith("f-string")
     is_a_slip = re.search(r"never closed|unterminated|unmatched|null bytes", failure.message)

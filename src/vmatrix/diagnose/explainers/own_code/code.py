@@ -19,9 +19,10 @@ def arguments_misplaced(site: Site) -> Fault | None:
     return Fault(
         cause="wrong-usage",
         problem="The script's arguments are not in the places where it reads them. Most often "
-        "a space in a path or a name has split one in two.",
-        fix="Give every argument that the project's own command gives, and use folders and an "
-        "experiment name without spaces, or quote them.",
+        "one was left empty, or a space in a path or a name has split one in two.",
+        fix="Give every argument that the project's own command gives (in a web UI, fill in every "
+        "field, with 0 for the GPU's number), and use folders and an experiment name without "
+        "spaces, or quote them.",
     )
 
 
@@ -127,7 +128,7 @@ def call_out_of_step(site: Site) -> Fault | None:
 def any_other(site: Site) -> Fault | None:
     if not site.frame:
         return None
-    look, said = f"Look at {site.where}", site.message.partition("\n")[0][:200]
+    said = site.message.partition("\n")[0][:200]
     if site.name == "KeyError":
         return Fault(
             cause="project-bug",
@@ -142,7 +143,8 @@ def any_other(site: Site) -> Fault | None:
             cause="project-bug",
             problem="The project's code met an empty or shorter value than it expects, such as a "
             "folder with no checkpoint or clips in it.",
-            fix=f"{look}, and check the input that it reads; or update the project.",
+            fix="Update the project, and try an ordinary input of a few seconds or sentences. "
+            f"Otherwise see at {site.where} what came out empty, and supply or skip it.",
             sure=site.name == "ZeroDivisionError",
             vague=True,
         )

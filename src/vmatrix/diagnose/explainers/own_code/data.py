@@ -137,7 +137,10 @@ def key_unknown(site: Site) -> Fault | None:
         )
     if re.search(r"(?i)\b(cpt|ckpt\w*|checkpoint\w*)\[", site.code):
         return _of_another_kind(key)
-    if site.mentions(_READS_TEXT):
+    is_a_fixed_key = key.strip("'") and re.search(
+        rf"""\[["']{re.escape(key[1:-1])}["']\]""", site.code
+    )
+    if site.mentions(_READS_TEXT) and not is_a_fixed_key:
         return Fault(
             cause="symbol-unknown",
             problem=f"The text holds {key}, which is not in the model's table of symbols or "
@@ -172,7 +175,8 @@ def text_empty(site: Site) -> Fault | None:
         problem=f"{text[1] if text else 'A text'} is empty, or nothing was left of it once it was "
         "cleaned.",
         fix="Fill in every text, the reference clip's too, in the language that is chosen, and "
-        "take out blank lines and lines of punctuation alone.",
+        "take out blank lines and lines of punctuation alone. If the project splits the text "
+        f"itself, update it, or skip empty pieces at {site.where}.",
     )
 
 

@@ -25,10 +25,16 @@ _ALIASES = {
     "librosa": "import librosa",
     "torchaudio": "import torchaudio",
 }
+_STARTS_A_PROGRAM = re.compile(r"\bsubprocess\.|\bPopen\(")
+_OR_A_PROGRAM = (
+    "It may instead be the path of a program that is not installed, such as ffmpeg. The whole "
+    "traceback then ends in subprocess.py."
+)
 _LOAD_IT = (
     "Download all the model's files, choose the model (in a web UI, refresh the list and pick it "
     "again) and load it before this step, or turn off the option that needs it. If loading "
-    "printed an error, mend that one."
+    "printed an error, mend that one. A gated model, such as pyannote's, loads only with a token "
+    "whose account has accepted its terms."
 )
 
 
@@ -39,7 +45,16 @@ def is_none(site: Site) -> Fault | None:
     member = re.search(r"has no attribute '(\w+)'", site.message)
     value = _none_in(site, member[1] if member else None)
     is_a_path = value and re.search(r"(path|file|dir)$", value)
-    if is_a_path or re.search(r"PathLike|Invalid file|path should be", site.message):
+    is_no_path = re.search(r"PathLike|Invalid file|path should be", site.message)
+    if is_no_path and (_STARTS_A_PROGRAM.search(site.code) or _is_in_subprocess(site)):
+        return Fault(
+            cause="program-missing",
+            problem="A word of a command is None: most often the path of a program, such as "
+            "ffmpeg, that was looked for on PATH and not found.",
+            fix=f"Install the program that {site.where} starts, and open a new terminal. If it is "
+            "there, give each file that the command takes.",
+        )
+    if is_a_path or is_no_path:
         return Fault(
             cause="value-missing",
             problem="A file's path is None: no model, clip or folder was chosen, or the option or "
@@ -47,6 +62,7 @@ def is_none(site: Site) -> Fault | None:
             fix="Choose or upload every file that the step takes, such as the reference clip, and "
             "wait for each upload to end; in code or on a command line, pass each path, the "
             f"model's and the configuration's too. See {site.where} for which one it is.",
+            undecided=None if site.frame else _OR_A_PROGRAM,
         )
     if (value and _A_MODEL.search(value.rpartition(".")[2])) or (
         member and _OF_A_MODEL.match(member[1])
@@ -72,6 +88,10 @@ def is_none(site: Site) -> Fault | None:
         "where it comes from; if that is not yours to give, update the project.",
         vague=True,
     )
+
+
+def _is_in_subprocess(site: Site) -> bool:
+    return any(frame.parts[-1:] == ["subprocess.py"] for frame in site.failure.frames)
 
 
 def _none_in(site: Site, member: str | None) -> str | None:
@@ -215,7 +235,9 @@ def variable_unset(site: Site) -> Fault | None:
 
 
 def of_another_type(site: Site) -> Fault | None:
-    if site.says("TypeError", r"'float'.*interpreted as an integer|has unexpected type 'float'"):
+    if site.says(
+        "TypeError", r"float\d*'.*interpreted as an integer|unexpected type '(numpy.)?float"
+    ):
         return Fault(
             cause="project-bug",
             problem="A float is given where a whole number is needed. Older releases of Python "
