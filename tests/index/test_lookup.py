@@ -159,3 +159,12 @@ def test_a_login_works_with_a_cached_listing_and_is_not_stored(served, tmp_path)
     assert len(lookup(served, url=url).versions("kit")) == 4
     assert lookup(served, url=url).releases("kit", F).specifier == "<1.2"
     assert not any(b"hunter2" in path.read_bytes() for path in (tmp_path / "cache").glob("*/*"))
+
+
+def test_a_module_that_failed_is_taken_from_a_release_that_has_its_file(served):
+    served.add("s", "kit", "1.0", files={"kit/__init__.py": "", "kit/old.py": ""})
+    served.add("s", "kit", "2.0", files={"kit/__init__.py": "import sys\nsys.meta_path.append(Finder())"})
+    served.add("s", "kit", "3.0", files={"kit/__init__.py": ""})
+    module = Sought(name="kit.old", module="kit.old")
+    assert lookup(served).releases("kit", module).specifier == "<3.0"
+    assert lookup(served).releases("kit", module, fails_there=True).specifier == "<2.0"

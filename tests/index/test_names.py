@@ -100,6 +100,14 @@ CASES = [
         keywords=("y",),
     ),
     case(
+        "named-tuple-with-a-required-field",
+        "from typing import NamedTuple\nclass A(NamedTuple):\n    x: int\n    y: int",
+        "kit.A",
+        ABSENT,
+        keywords=("x",),
+        is_whole_call=True,
+    ),
+    case(
         "dataclass",
         "from dataclasses import dataclass\n@dataclass\nclass A:\n    y: int",
         "kit.A",

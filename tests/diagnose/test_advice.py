@@ -1,0 +1,169 @@
+"""An answer fits the line that failed, whose code that is, and what the job was doing."""
+
+import pytest
+from diagnose.test_reasoning import NO_FILE, NO_MODULE, SITE, first, trace
+
+ARCH_WARNING = (
+    "UserWarning: NVIDIA GeForce RTX 5090 with CUDA capability sm_120 is not compatible with the current PyTorch "
+    "installation.\nThe current PyTorch install supports CUDA capabilities sm_80 sm_90.\n"
+)
+TWO_DEVICES = "RuntimeError: Expected all tensors to be on the same device"
+NO_ITEM = "IndexError: list index out of range"
+BUILD_FAILED = "ERROR: Failed building wheel for choir\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("start = segments[0]", "value-missing"),
+        ("model = ckpts[-1]", "file-missing"),
+        ("text = line.split(',')[2]", "file-list-malformed"),
+        ("name = sys.argv[3]", "wrong-usage"),
+        ("x = y[3]", "project-bug"),
+    ],
+)
+def test_the_line_of_source_tells_what_was_empty(code, cause):
+    assert first(trace(NO_ITEM, f"/w/a.py main {code}")).cause == cause
+
+
+def test_a_topic_names_what_the_line_reads_and_where_it_is():
+    finding = first(trace(NO_ITEM, "/w/a.py main hear()", "/w/b.py hear return segments[0]"))
+    assert finding.problem.startswith("segments came out empty")
+    assert "/w/b.py:12" in finding.fix
+
+
+def test_a_fixed_key_is_not_a_symbol_of_the_text():
+    assert (
+        first(trace("KeyError: 'vocab_size'", '/w/a.py load_model n = saved["vocab_size"]')).cause != "symbol-unknown"
+    )
+    assert first(trace("KeyError: 'q'", "/w/a.py encode n = vocab[each]")).cause == "symbol-unknown"
+
+
+def test_a_job_that_only_runs_a_model_is_not_told_about_its_dataset():
+    error = "ValueError: cannot convert float NaN to integer"
+    assert "learning rate" in first(trace(error, "/w/train.py step n = int(x)")).fix
+    assert "learning rate" not in first(trace(error, "/w/app.py synthesize n = int(x)")).fix
+
+
+def test_an_edit_is_advised_only_in_code_that_is_the_users():
+    own = first(trace(TWO_DEVICES, "/w/a.py main y = a + b"))
+    installed = first(trace(TWO_DEVICES, "/w/a.py main sing()", f"{SITE}/choir/core.py sing y = a + b"))
+    assert "At /w/a.py:12" in own.fix
+    assert "installed choir: update that" in installed.fix
+
+
+def test_torch_is_not_ruled_out_by_an_answer_that_suspects_it():
+    assert "will not help" in first(trace(TWO_DEVICES)).fix
+    assert "will not help" not in first(trace("RuntimeError: CUDA error: an illegal memory access was encountered")).fix
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "RuntimeError: CUDA error: an illegal memory access was encountered",
+        "RuntimeError: CUDA driver error: invalid argument",
+        'RuntimeError: Error(s) in loading state_dict for Net:\n\tWhile copying the parameter named "a"',
+    ],
+)
+def test_a_build_that_lacks_the_gpu_explains_the_errors_after_its_warning(error):
+    finding = first(ARCH_WARNING + trace(error))
+    assert (finding.cause, "too new" in finding.problem) == ("gpu-arch-not-in-build", True)
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted"),
+    [
+        ("Could not load library libcudnn_ops_infer.so.8. Error: no such file", "cuDNN 8"),
+        ("Unable to load any of {libcudnn_ops.so.9.1.0, libcudnn_ops.so}", "cuDNN 9"),
+    ],
+)
+def test_the_librarys_name_tells_which_cudnn_is_wanted(line, wanted):
+    finding = first(line)
+    assert (finding.cause, f"asks for {wanted}" in finding.problem) == ("cudnn-mismatch", True)
+
+
+def test_a_missing_feature_names_the_step_that_writes_it():
+    assert "pitch extraction writes it" in first(trace(NO_FILE("logs/ann/f0/1.npy"))).problem
+    assert "pitch extraction" not in first(trace(NO_FILE("pretrained/f0/G.pth"))).problem
+
+
+def test_a_failed_import_that_the_job_got_past_is_not_the_cause():
+    printed = NO_MODULE("yaml") + "\nlistening\n"
+    slip = trace("TypeError: stat: path should be string, bytes, os.PathLike or integer, not list")
+    assert "dropdown" in first(printed + slip).problem
+    assert first(printed + trace("NameError: name 'yaml' is not defined")).remedy.install == ("pyyaml",)
+
+
+def test_an_error_printed_just_before_a_none_is_offered_and_undecided():
+    finding = first("Error: no models found in voices\n" + trace("TypeError: 'NoneType' object is not subscriptable"))
+    assert (finding.cause, "just before" in finding.undecided) == ("model-file-missing", True)
+
+
+def test_an_exception_that_a_handler_quotes_is_explained():
+    finding = first(trace("choir.Oops: could not start: No module named 'yaml'", "/w/a.py main raise Oops(e)"))
+    assert finding.remedy.install == ("pyyaml",)
+
+
+def test_a_slip_inside_a_library_is_undecided_and_installs_nothing():
+    finding = first(trace(NO_ITEM, "/w/a.py main sing()", f"{SITE}/choir/core.py sing x = y[3]"))
+    assert (finding.cause, finding.commands) == ("package-mismatch", ("python -m pip show choir",))
+    assert finding.undecided
+
+
+def test_a_none_in_a_command_is_a_program_that_was_not_found():
+    error = "TypeError: expected str, bytes or os.PathLike object, not NoneType"
+    assert first(trace(error, "/w/a.py main subprocess.run([tool, path])")).cause == "program-missing"
+    assert first(trace(error, "/w/a.py main open(path)")).cause == "value-missing"
+    assert "ffmpeg" in first(error).undecided
+
+
+def test_adding_to_none_is_no_matter_of_pythons_version():
+    error = "TypeError: unsupported operand type(s) for {}: 'NoneType' and 'type'".format
+    assert first(trace(error("|"))).cause == "python-too-old"
+    assert first(trace(error("+"))).cause == "value-missing"
+
+
+@pytest.mark.parametrize("line", ["text: str,", "def sing(text: str):", "print(x, file=sys.stderr)", ") -> None:"])
+def test_python_3_that_does_not_parse_was_given_to_python_2(line):
+    log = f'  File "/w/a.py", line 9\n    {line}\n        ^\nSyntaxError: invalid syntax'
+    assert first(log).cause == "python-mismatch"
+
+
+def test_an_unquoted_module_name_is_python_2s():
+    finding = first(trace("ImportError: No module named yaml"))
+    assert ("Python 2" in finding.problem, finding.remedy.install) == (True, ())
+
+
+def test_a_script_in_a_checkout_that_imports_an_installed_copy():
+    error = f"ImportError: cannot import name 'sing' from 'choir' ({SITE}/choir/__init__.py)"
+    assert "pip install -e" in first(trace(error, "/w/choir/bin/train.py <module> from choir import sing")).fix
+
+
+def test_a_script_named_like_a_cloned_project_hides_it():
+    error = "ImportError: cannot import name 'api' from partially initialized module 'openvoice' (/w/openvoice.py)"
+    assert first(trace(error, "/w/openvoice.py <module> from openvoice import api")).cause == "module-shadowed"
+
+
+def test_a_build_scripts_own_reason_is_passed_on():
+    log = trace("RuntimeError: choir needs a tuning fork", "/tmp/pip-install-x/choir/setup.py <module> check()")
+    assert "choir needs a tuning fork" in first(f"{log}\n{BUILD_FAILED}").problem
+
+
+def test_a_later_jobs_import_is_not_blamed_on_the_build():
+    assert "imports yaml" not in first(BUILD_FAILED + trace(NO_MODULE("yaml"))).problem
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        'KeyError: "\'q\'"\nTraceback Error: "\n  File "a.py", line 12, in main\n"',
+        "Traceback (most recent call last):\n  File\n\"a.py\", line 12, in main\nKeyError: 'q'",
+    ],
+)
+def test_frames_are_read_when_listed_after_their_exception_or_wrapped(log):
+    assert first(log).frame.where == "a.py:12"
+
+
+def test_a_debuggers_heading_is_read_as_the_exception():
+    assert first("Exception has occurred: ModuleNotFoundError\nNo module named 'yaml'").remedy.install == ("pyyaml",)
+    assert first("Exception has occurred: KeyError\n'state_dict'").cause == "checkpoint-mismatch"
