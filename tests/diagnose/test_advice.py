@@ -167,3 +167,19 @@ def test_frames_are_read_when_listed_after_their_exception_or_wrapped(log):
 def test_a_debuggers_heading_is_read_as_the_exception():
     assert first("Exception has occurred: ModuleNotFoundError\nNo module named 'yaml'").remedy.install == ("pyyaml",)
     assert first("Exception has occurred: KeyError\n'state_dict'").cause == "checkpoint-mismatch"
+
+
+@pytest.mark.parametrize(
+    ("condition", "cause", "said"),
+    [
+        ("sr == 16000", "sample-rate-mismatch", "16000"),
+        ("len(self.wav_paths) > 0", "dataset-empty", "self.wav_paths is empty"),
+        ("mode in ['a', 'b']", "check-failed", "mode is none of ['a', 'b']"),
+        ("args.voice is not None", "wrong-usage", "args.voice was not given"),
+        ("not os.path.exists(out)", "wrong-usage", "out is there already"),
+        ("wav.ndim == 1", "feature-shape-mismatch", "one channel"),
+    ],
+)
+def test_a_bare_assert_is_read_by_its_condition(condition, cause, said):
+    finding = first(trace("AssertionError", f"/w/a.py main assert {condition}"))
+    assert (finding.cause, said in finding.problem) == (cause, True)

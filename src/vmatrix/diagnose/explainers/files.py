@@ -101,7 +101,7 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     if failure.name in ("ImportError", "ModuleNotFoundError", "KeyError", "AttributeError"):
         return None
-    if re.search(r"\bKey \S+ not found", message):  # a layer's name, which has slashes too
+    if re.search(r"\bKey \S+ .{0,10}not found", message):  # a layer's name, which has slashes too
         return None
     if re.search(r"\.(so|dll|dylib)\b", message):  # a library, which its loader did not find
         return None

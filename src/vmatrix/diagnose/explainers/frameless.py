@@ -9,6 +9,7 @@ from vmatrix.diagnose.failure import Failure
 from vmatrix.diagnose.findings import Remedy
 
 _WHOLE_TRACEBACK = "The whole traceback shows whose line it is."
+_ONE_VERSION = "Update the whole project, and install the versions that its requirements pin."
 _LEFT_OUT = re.compile(r"([\w.]+\(\)) missing \d+ required [\w -]+: ('[\w', ]*')")
 _PLAIN_DATA = re.compile(r"'(?:[a-z_.]+|Tensor)' object")
 
@@ -29,12 +30,13 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     what = lack.what
     if missing := _LEFT_OUT.search(failure.message):
-        return _out_of_step(
-            case, failure, f"calls {missing[1]} without {missing[2]}", f"pass {missing[2]}"
-        )
+        fix = f"{_ONE_VERSION} If the line is your own, pass {missing[2]}."
+        return _out_of_step(case, failure, f"calls {missing[1]} without {missing[2]}", fix)
     if "unexpected keyword" in failure.message:
-        return _out_of_step(case, failure, f"uses {what}, which is not there", "take it out")
-    return _out_of_step(case, failure, f"uses {what}, which is not there", "use what is there now")
+        first = "Take that argument out of the call or the settings, if it can do without. Or: "
+        return _out_of_step(case, failure, f"uses {what}, which is not there", first + _ONE_VERSION)
+    fix = f"{_ONE_VERSION} If the line is your own, use what the installed version's examples do."
+    return _out_of_step(case, failure, f"uses {what}, which is not there", fix)
 
 
 def _undefined(failure: Failure, name: str) -> Explanation:
@@ -61,14 +63,14 @@ def _is_none(failure: Failure) -> Explanation:
         kind="project",
         problem="A value is None where the code needs one: most often an input was left empty, or "
         "an earlier step, such as loading the model or the audio, failed.",
-        fix="Choose and load the model, give every input, and mend any error above this one. If "
-        "all that is in order, update the project and install the versions that it pins.",
+        fix="Update the project and install the versions that it pins; then load the model again, "
+        "fill in every input and setting, and mend any error above this one.",
         undecided=f"A library of another release can return None too. {_WHOLE_TRACEBACK}",
         vague=True,
     )
 
 
-def _out_of_step(case: Case, failure: Failure, use: str, step: str) -> Explanation:
+def _out_of_step(case: Case, failure: Failure, use: str, fix: str) -> Explanation:
     inspect = case.pip("check")
     return explanation(
         failure,
@@ -77,8 +79,7 @@ def _out_of_step(case: Case, failure: Failure, use: str, step: str) -> Explanati
         kind="environment",
         problem=f"The code {use}. Most often it was written for another version of the library "
         "or the project that defines it.",
-        fix="Update the whole project, and install the versions that its requirements pin. If the "
-        f"line is your own, {step}, as the installed version's examples do.",
+        fix=fix,
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"It may instead be a slip in the project. {_WHOLE_TRACEBACK} This lists the "
         f"packages whose requirements are not met: {inspect}",

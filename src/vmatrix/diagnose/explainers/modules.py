@@ -348,7 +348,7 @@ def _unplaced(case: Case, failure: Failure, module: str) -> Explanation:
         fix="Install the project's requirements there, or start the job with the environment or "
         f"launcher that has them. If they lack it, its package is probably named {guess}: check "
         "that in the project's documentation before you install it, as a like name can be a "
-        "stranger's.",
+        "stranger's. If your task does not need it, update the project or take that import out.",
         remedy=Remedy(inspect=inspect),
         undecided=undecided,
         confirmed=confirmed,

@@ -4,6 +4,7 @@ import re
 import sys
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from vmatrix.diagnose.case import Case, Explanation, Weight, explanation
 from vmatrix.diagnose.explainers import cures
@@ -61,7 +62,13 @@ def looked_up(case: Case, failure: Failure, dotted: str | None) -> Explanation |
             f"By the files on the index, {found[0].distribution}{found[0].specifier} has it."
         )
     cause, fix = _direction(inference), cures.fix_of(remedy)
+    undecided = None
     if cause == "package-too-old" and not case.situation.environment:
+        if found and _has_long_been_there(found[0]):
+            undecided = (
+                "Only very old releases lack it, so the install may instead be broken. This gives "
+                f"its version: {case.pip('show', found[0].distribution)}"
+            )
         fix += " If that is installed already, reinstall it, and rename any folder of yours that "
         fix += "has its name."
     return explanation(
@@ -72,8 +79,16 @@ def looked_up(case: Case, failure: Failure, dotted: str | None) -> Explanation |
         problem=cures.reasons_of(inference),
         fix=fix,
         remedy=remedy,
+        undecided=undecided,
         confirmed=confirmed,
     )
+
+
+def _has_long_been_there(releases: Releases) -> bool:
+    """Say whether a name came in an earlier major version than the newest that has it."""
+    if not releases.added_in or not releases.last:
+        return False
+    return Version(releases.added_in).major < Version(releases.last).major
 
 
 def _direction(inference: Inference) -> str:
@@ -126,20 +141,24 @@ def _never_there(case: Case, failure: Failure, inference: Inference) -> Explanat
     """Explain the project's use of a name that no release on the index has."""
     verdicts = {each.verdict for each in inference.releases}
     if verdicts == {"all"}:
+        if inference.releases[0].sought.omits:
+            return None  # the call has been wrong in every release
         return _in_the_newest(case, failure, inference.releases[0])
     is_imported_by_name = not failure.frames and failure.name == "ImportError"
     if verdicts != {"none"} or not (raised_in(failure, "project") or is_imported_by_name):
         return None
     releases = inference.releases[0]
+    step = "If one of its submodules defines that name, import it from there, spelt as it is there."
+    if releases.sought.is_call:
+        step = "Change the call to what the installed release takes, if it can do without the rest."
     return explanation(
         failure,
         Weight.REASONED,
         cause="name-never-released",
         kind="project",
         problem=f"No release of {releases.distribution} that was read has {releases.sought}.",
-        fix="If one of its submodules defines that name, import it from there, spelt as it is "
-        f"there. Otherwise install {releases.distribution} from its git repository (pip install "
-        "git+ADDRESS), or the fork that the project's README names.",
+        fix=f"{step} Otherwise install {releases.distribution} from its git repository (pip "
+        "install git+ADDRESS), at the commit or from the fork that the project's README names.",
         confirmed=cures.sentence(releases.detail),
     )
 
@@ -230,8 +249,8 @@ def _between_packages(case: Case, failure: Failure, lack: Lack) -> Explanation |
         kind="environment",
         problem=f"{user} expects {lack.what}, which is not there. Most often {user} and the code "
         "that it calls, or is called by, are of releases that do not go together.",
-        fix=f"Install the versions that the project pins; without pins, update {user}, or take "
-        "the one of the project's date.",
+        fix=f"Update the project and install the versions that it pins; without pins, update "
+        f"{user}, or take the one of the project's date.",
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"The project may instead have handed {user} the wrong kind of object. This "
         f"lists the packages whose requirements are not met: {inspect}",
@@ -257,9 +276,9 @@ def _callee_unknown(case: Case, failure: Failure, lack: Lack) -> Explanation | N
         kind="environment",
         problem=f"The project expects {lack.what}, which is not there. Most often {callee} is a "
         "library's, of another release than the project was written for.",
-        fix="Update the whole project, with its submodules, and install the versions that it "
-        f"pins, above all of the package that {callee} is imported from. Or take that argument "
-        f"out of the call at {failure.frames[-1].where}, if it can do without.",
+        fix=f"Take that argument out of the call at {failure.frames[-1].where}, if it can do "
+        "without. Or update the whole project, with its submodules, and install the versions that "
+        f"it pins, above all of the package that {callee} is imported from.",
         remedy=None if is_settled else Remedy(inspect=(inspect,)),
         undecided=None
         if is_settled

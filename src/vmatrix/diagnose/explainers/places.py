@@ -35,7 +35,8 @@ def by_form(failure: Failure, path: str) -> Advice | None:
     if placeholder := _PLACEHOLDER.search(plain):
         return Advice(
             problem=f"{path} still holds an example's placeholder, {placeholder[0].strip('/')}.",
-            fix="Put the real path in its place, in the command or the settings.",
+            fix="Put the real path in its place, in the command or the settings. If that name is "
+            "meant, run the step that makes the file.",
         )
     if re.match(r"~/|\$\{?\w|%\w+%", plain):
         return Advice(

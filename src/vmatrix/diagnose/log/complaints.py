@@ -14,9 +14,10 @@ _COMPLAINS = re.compile(
     r"(?i)\b(?:error|fatal|failed|exception|unable to|could ?n[o']t|cannot|invalid|please|must)\b"
     r"|\bis required\b|\bnot been installed\b|\bno (?:\w+ ){1,4}found\b|\bis a directory\b"
     r"|no such file|\bnot (?:found|initiali[sz]ed|loaded|installed|available|exist)\b|\u274c"
-    # In Chinese: error, failed, cannot find, is no command, lacks, does not exist, not found.
+    # In Chinese: error, failed, cannot find, is no command, lacks, does not exist, not found,
+    # core dumped.
     r"|\u9519\u8bef|\u5931\u8d25|\u627e\u4e0d\u5230|\u4e0d\u662f\u5185\u90e8|\u7f3a\u5c11"
-    r"|\u4e0d\u5b58\u5728|\u672a\u627e\u5230"
+    r"|\u4e0d\u5b58\u5728|\u672a\u627e\u5230|\u6838\u5fc3\u5df2\u8f6c\u50a8"
 )
 _ONLY_NOTES = re.compile(
     r"(?i)\b(?:info|debug|warn(?:ing)?|notice)\b|Warning:|\b0 (?:errors?|failed)|error rate"

@@ -17,6 +17,8 @@ _BARE = (
     (r"local variable '\w+' (?:referenced before|where it is not).*", "UnboundLocalError"),
     (r"(?:not enough|too many) values to unpack.*", "ValueError"),
     (r"invalid literal for int\(\).*|could not convert string to float.*", "ValueError"),
+    (r"operands could not be broadcast together.*", "ValueError"),
+    (r"index -?\d+ is out of bounds for (?:axis|dimension).*", "IndexError"),
     (r"Expecting value: line \d+ column \d+.*", "JSONDecodeError"),
     (r"(?:can't open file ['`].*|(?<!\S)\S{1,300}\.py': )\[Errno 2\] .*", "FileNotFoundError"),
     (r"\[(?:Errno 2|WinError [23])\] .*", "FileNotFoundError"),

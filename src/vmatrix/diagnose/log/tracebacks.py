@@ -30,7 +30,7 @@ _IGNORED = re.compile(
 _FRAMES = (
     # Python, and faulthandler. Word processors curl the quotes.
     re.compile(
-        r"""[>\s]*File \\?["\u201c'](?P<file>[^"\u201d]{1,500}?)\\?["\u201d'], ?line """
+        r"""[>\s]*File ?\\?["\u201c'](?P<file>[^"\u201d]{1,500}?)\\?["\u201d'], ?line """
         r"(?P<line>\d{1,7})(?:,? in ?(?P<function>[\w<>.]*))?(?P<code>.*)"
     ),
     # The same, copied from the middle of its line

@@ -47,7 +47,9 @@ def check_failed(site: Site) -> Fault | None:
     if not site.frame:
         return None
     said = site.message.partition("\n")[0][:200]
-    if site.name == "AssertionError" and re.search(r"(?i)(has|is)_?(loaded|initiali)", site.code):
+    if site.name == "AssertionError" and re.search(
+        r"(?i)(has|is)_?(loaded|initiali)|check_model", site.code
+    ):
         return not_loaded("The check that the model is ready failed", site)
     counted = re.match(r"assert len\((\w+)\) ?(==|>=?) ?(\d+)\b", site.code)
     if site.name == "AssertionError" and counted and not said:

@@ -160,7 +160,8 @@ def _of_another_kind(key: str) -> Fault:
         cause="checkpoint-mismatch",
         problem=f"The checkpoint has no {key}, so it is of another kind than this code loads.",
         fix="Give the kind that the step asks for: an exported model is not a training "
-        "checkpoint (G_*.pth), and a generator is not a vocoder.",
+        "checkpoint (G_*.pth), and a generator is not a vocoder. If it is the project's own "
+        "pretrained model, update the project and start it by its fine-tuning or inference script.",
     )
 
 
@@ -202,12 +203,6 @@ def checkpoint_missing(site: Site) -> Fault | None:
 
 def dataset_incomplete(site: Site) -> Fault | None:
     asserts = site.name == "AssertionError"
-    if asserts and site.mentions(r"(wav|audio).*(size\(0\)|shape\[0\]|dim)"):
-        return Fault(
-            cause="check-failed",
-            problem="The project checks the shape of the audio, and this clip has another.",
-            fix="Convert the clip to mono.",
-        )
     exists = r"assert (?:all\()?([\w.]+)\.(?:exists|is_\w+)\(\)"
     if asserts and (path := re.search(exists, site.code)):
         return _path_absent(path[1])
@@ -217,7 +212,7 @@ def dataset_incomplete(site: Site) -> Fault | None:
             problem="The code that loads the dataset did not find what it expects: a file that an "
             "earlier step should have written is missing or empty, or a clip does not fit.",
             fix=PREPARE_AGAIN,
-            vague=asserts and bool(site.message),
+            vague=asserts,
         )
     if asserts and re.search(r"(?i)failed to (train|save|export|convert)", site.message):
         return Fault(

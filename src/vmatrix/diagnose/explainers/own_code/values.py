@@ -84,8 +84,8 @@ def is_none(site: Site) -> Fault | None:
         cause="value-missing",
         problem=f"{value or 'A value'} is None where the project needs one: an input was left "
         "empty, or an earlier step, such as loading the model or the audio, failed.",
-        fix=f"Mend any error above this one, and choose every input. Look at {site.where} for "
-        "where it comes from; if that is not yours to give, update the project.",
+        fix="Mend any error above this one, choose the model and every input again, and update "
+        f"the project. {site.where} shows which value it is.",
         vague=True,
     )
 
@@ -144,9 +144,9 @@ def never_set(site: Site) -> Fault | None:
             cause="value-missing",
             problem=f"self.{missing[1]} was never set: the step that loads it failed or was not "
             "called, or the class that should set it is of another version.",
-            fix="Mend any error above this one, and check that the model's files are complete. "
-            "With no such error, update the project and install the versions that it pins; or set "
-            f"it before {site.where}.",
+            fix="If an error stands above this one, mend that and check the model's files. "
+            "Otherwise update the project and install the versions that it pins; or set it before "
+            f"{site.where}.",
         )
     local = site.says("UnboundLocalError", r"variable '(\w+)'")
     if local and site.code.startswith("del "):
