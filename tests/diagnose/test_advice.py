@@ -1,7 +1,7 @@
 """An answer fits the line that failed, whose code that is, and what the job was doing."""
 
 import pytest
-from diagnose.test_reasoning import NO_FILE, NO_MODULE, SITE, first, trace
+from diagnose.test_reasoning import DIAGNOSER, NO_FILE, NO_MODULE, SITE, first, trace
 
 ARCH_WARNING = (
     "UserWarning: NVIDIA GeForce RTX 5090 with CUDA capability sm_120 is not compatible with the current PyTorch "
@@ -183,3 +183,32 @@ def test_a_debuggers_heading_is_read_as_the_exception():
 def test_a_bare_assert_is_read_by_its_condition(condition, cause, said):
     finding = first(trace("AssertionError", f"/w/a.py main assert {condition}"))
     assert (finding.cause, said in finding.problem) == (cause, True)
+
+
+@pytest.mark.parametrize(
+    ("log", "said"),
+    [
+        ("steps/sing.sh: no such file data/a/tune.txt", "data/a/tune.txt does not"),
+        ("tar: ./tunes.tar.gz: Cannot open: No such file or directory", "./tunes.tar.gz does not"),
+        ("terminate called after throwing an instance of 'X'\n  what():  no usable clips remain", "nothing to work on"),
+        (trace(NO_FILE("/w/out/"), "/w/a.py main open(path, 'w')"), "to write as a file"),
+        (trace(NO_FILE("/home/<ann>/a.wav")), "The clip"),
+        (trace(NO_FILE("<path to clips>/a.wav")), "placeholder"),
+        (trace(NO_MODULE("choir"), "/w/a.py f f()", f"{SITE}/Choir/a.py <module> import choir"), "other capitals"),
+        (trace("StopIteration", "/w/a.py main next(batches)", f"{SITE}/choir/a.py __next__ stop()"), "no items"),
+        (trace("KeyError: 'text'", "/w/client.py main text = reply['text']"), "server's reply"),
+        (trace("RuntimeError: found at least two devices, cuda:1 and cuda:0!"), "two different GPUs"),
+    ],
+)
+def test_the_problem_names_the_right_thing(log, said):
+    assert said in first(log).problem
+
+
+def test_a_graphs_node_is_not_taken_for_a_file():
+    findings = DIAGNOSER.read(trace("RuntimeError: could not find a suitable kernel for encoder/conv_1")).findings
+    assert "file-missing" not in [finding.cause for finding in findings]
+
+
+def test_the_system_that_uv_names_holds_over_those_that_it_lists():
+    log = "hint: You're on macOS (`arm64`), but `choir` only has wheels for: `win_amd64`, `win_amd64`"
+    assert DIAGNOSER.read(log).context.machine.os == "macos"

@@ -172,3 +172,16 @@ def test_an_index_that_offered_nothing_is_suspected_before_the_python(served, fi
     assert "--index-url" in finding["fix"]
     assert finding["undecided"]
     assert finding["remedy"]["python"] is None
+
+
+def test_no_other_python_is_advised_where_a_wheel_suits_them_all(served, first):
+    served.add("simple", "choir", "1.0", tag="py3-none-win_amd64")
+    finding = first("ERROR: No matching distribution found for choir", "--os", "windows")
+    assert (finding["remedy"]["python"], "Update pip" in finding["fix"]) == (None, True)
+
+
+def test_a_name_that_only_a_very_old_release_lacks_is_undecided(served, first):
+    for version, text in (("0.1", ""), ("0.2", "pack = 1"), ("2.0", "pack = 1")):
+        served.add("simple", "einops", version, files={"einops/__init__.py": text})
+    finding = first(TRACE("a.py") + "ImportError: cannot import name 'pack' from 'einops'")
+    assert (finding["cause"], "pip show einops" in finding["undecided"]) == ("package-too-old", True)

@@ -133,6 +133,8 @@ def _laid_over(machine: Machine, stated: Machine) -> Machine:
 
 
 def _system(text: str) -> OS | None:
+    if stated := re.search(r"You're on (Linux|Windows|macOS)", text):  # uv then lists the others
+        return next(os for os in _SYSTEMS if os == stated[1].lower())
     counts = {os: len(re.findall(pattern, text)) for os, pattern in _SYSTEMS.items()}
     if not any(counts.values()):
         return None

@@ -21,6 +21,8 @@ _SAYS_MISSING = re.compile(
     r"|\b(?:could not|couldn't|cannot|can't|unable to) (?:find|open|locate)\b|\u4e0d\u5b58\u5728"
     r"|\bfailed to (?:find|open)\b"
 )
+# The names of a graph's layers have slashes too.
+_OF_A_LAYER = re.compile(r"\bKey \S+ .{0,10}not found|find (?:\w+ ){0,2}(?:kernel|node|binding)\b")
 _QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`\n]{1,400})['"`]""")
 _BARE_PATH = re.compile(r"[^\s'\"]*[/\\][^\s'\",:]+|[\w.-]+\.(?:pth?|ckpt|json|ya?ml|wav|txt)\b")
 _SYSTEM_SAYS_MISSING = re.compile(r"\[(?:Errno 2|WinError [23])\]")
@@ -101,7 +103,7 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     if failure.name in ("ImportError", "ModuleNotFoundError", "KeyError", "AttributeError"):
         return None
-    if re.search(r"\bKey \S+ .{0,10}not found", message):  # a layer's name, which has slashes too
+    if _OF_A_LAYER.search(message):
         return None
     if re.search(r"\.(so|dll|dylib)\b", message):  # a library, which its loader did not find
         return None
@@ -153,7 +155,8 @@ def _path_in(message: str, *, quoted_alone: bool) -> str | None:
     for text in _QUOTED.findall(message):
         if quoted_alone or _BARE_PATH.search(text):
             return str(text).replace("\\\\", "\\")
-    found = _BARE_PATH.search(message)
+    _, said, after = message.partition("no such file ")  # a script puts its own name first
+    found = _BARE_PATH.search(after if said else message)
     if found and "://" not in found[0]:
         return found[0].rstrip(".)").replace("\\\\", "\\")
     return None
@@ -232,7 +235,8 @@ def _by_kind(failure: Failure, path: str | None) -> Advice:
     return Advice(
         problem=f"{path or 'A file that this line opens'} does not exist.",
         fix="Run the step that makes it (the clone, the download or the preparation) again, and "
-        "mend the error that it prints; or correct the path.",
+        "mend the error that it prints; or correct the path. If the project chose that path "
+        "itself, update the project.",
     )
 
 

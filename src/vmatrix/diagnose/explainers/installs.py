@@ -56,7 +56,7 @@ def _unavailable(case: Case, finding: Finding) -> Finding:
     fix, remedy = _for_unavailable(wheels, name)
     if wheels.is_for_some_systems:
         fix = f"On {' or '.join(wheels.systems)}: {fix} Elsewhere no Python has a wheel: use WSL "
-        fix += f"or Docker, or a later release of what needs {name}, which may do without it."
+        fix += f"or Docker, an older {name} that has one, or a later release of what needs it."
     if wheels.exists and _asked_another_index(case) and not case.context.machine.python:
         return replace(
             finding,
@@ -139,11 +139,15 @@ def _for_unavailable(wheels: Wheels, name: str) -> tuple[str, Remedy]:
             Remedy(),
         )
     if wheels.pythons:
-        return "Check that this Python is 64-bit, update pip, and check its index.", Remedy()
+        return (
+            "Update pip, and check that this Python is 64-bit and that the index answers.",
+            Remedy(),
+        )
     if not wheels.systems:  # a source archive, which any system is offered
         return f"Use a later Python and pip: the newest {name} may ask for one.", Remedy()
     return (
-        f"Use a system that {name} is published for (on Windows, WSL), or do without it.",
+        f"Pin another release of {name} that has a wheel here, use a system that it is published "
+        "for (on Windows, WSL), or do without it.",
         Remedy(),
     )
 

@@ -133,6 +133,8 @@ def caller_of(failure: Failure, *, besides: str | None) -> Frame | None:
     """Find the code that used the name, past those that only pass a call or a look-up on."""
     for frame in reversed(failure.frames):
         passes_on = frame.owner == "package" and _PASSES_ON.search(frame.function or "")
+        if (frame.module, frame.function) == ("torch.nn.modules.module", "__call__"):
+            continue  # _call_impl, in an old torch
         is_other = frame.package is None or frame.package != besides
         if frame.owner in ("project", "package") and is_other and not passes_on:
             return frame

@@ -6,14 +6,22 @@ from vmatrix.diagnose.failure import Failure
 from vmatrix.diagnose.findings import Remedy
 from vmatrix.infer import distribution_of
 
-_SLIPS = ("AttributeError", "TypeError", "IndexError", "NameError", "RecursionError")
+_SLIPS = (
+    "AttributeError",
+    "TypeError",
+    "IndexError",
+    "NameError",
+    "RecursionError",
+    "UnboundLocalError",
+)
 # In these, such an exception tells of what they were given, far more often than of their release.
 _WELL_TRIED = ("torch", "torchaudio", "numpy", "scipy", "pandas", "sklearn", "tqdm", "soundfile")
 
 
 def explain(case: Case, failure: Failure) -> Explanation | None:
-    """Explain an exception that no code raises on purpose, met inside an installed package."""
-    if failure.name not in _SLIPS:
+    """Explain an exception that tells its user nothing, met inside an installed package."""
+    is_a_bare_assert = failure.name == "AssertionError" and not failure.message
+    if failure.name not in _SLIPS and not is_a_bare_assert:
         return None
     frame = caller_of(failure, besides=None)
     if frame is None or frame.package is None or frame.package in _WELL_TRIED:

@@ -308,6 +308,8 @@ def _unplaced(case: Case, failure: Failure, module: str) -> Explanation:
     by_a_package = importer is not None and importer.owner == "package"
     if "." in module:
         return _part_of_unknown(case, failure, module, importer)
+    if importer and (importer.package or "").lower() == top.lower():
+        return _misspells_itself(failure, importer.package or top, top)
     if top in case.rules.cloned_modules:
         return _not_cloned(failure, top)
     if top in case.rules.own_modules and not by_a_package:
@@ -352,6 +354,17 @@ def _unplaced(case: Case, failure: Failure, module: str) -> Explanation:
         remedy=Remedy(inspect=inspect),
         undecided=undecided,
         confirmed=confirmed,
+    )
+
+
+def _misspells_itself(failure: Failure, package: str, spelling: str) -> Explanation:
+    return explanation(
+        failure,
+        Weight.REASONED,
+        cause="package-bug",
+        kind="environment",
+        problem=f"The installed {package} imports itself as {spelling}, in other capitals.",
+        fix=f"Update {package}, or install it from its repository.",
     )
 
 

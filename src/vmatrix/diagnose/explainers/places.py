@@ -6,7 +6,10 @@ from vmatrix.diagnose.case import Case
 from vmatrix.diagnose.failure import Failure
 from vmatrix.model import Record
 
-_PLACEHOLDER = re.compile(r"(?i)path[/_]to[/_]|<\w[\w -]*>|(?:^|/)(?:your[_ -]\w+|xxx+)(?=[/.]|$)")
+_PLACEHOLDER = re.compile(
+    r"(?i)path[/_]to[/_]|\[\.\.\.\]|<[\w -]*(?:path|dir|folder|your)[\w -]*>"
+    r"|(?:^|/)(?:your[_ -]\w+|xxx+)(?=[/.]|$)"
+)
 _WRITES = re.compile(r"^(?:save\w*|mkdir|makedirs|to_csv|write\w*|dump)$")
 _OPENS_TO_WRITE = re.compile(r"""open\(.*, ?(?:mode=)?["'][wa]""")
 _MODEL_FOLDER = re.compile(
@@ -67,6 +70,11 @@ def by_form(failure: Failure, path: str) -> Advice | None:
             problem=f"The script activates an environment, {path}, that was never made.",
             fix="Run the project's install step to its end, or point the script at your own "
             "environment.",
+        )
+    if is_written(failure) and plain.endswith("/"):
+        return Advice(
+            problem=f"The code was given the folder {path} to write as a file.",
+            fix="Give a file's name after it, with its ending, such as out.wav.",
         )
     if is_written(failure):
         return Advice(

@@ -54,7 +54,7 @@ class Wheels(Record, frozen=True, kw_only=True):
 
     def better_python(self) -> str | None:
         """Choose a Python that has a wheel, unless this one has."""
-        if self.machine.python in self.pythons:
+        if self.machine.python in self.pythons or self.pythons == _IN_ORDER:
             return None
         return next((python for python in PYTHONS if python in self.pythons), None)
 

@@ -2,12 +2,12 @@
 
 import re
 
-# Each of these wordings is Python's own, and belongs to one type.
+# Each of these wordings belongs to one type.
 _BARE = (
     (r"[Nn]o module named ['\"]?[\w.]+.*", "ModuleNotFoundError"),
     (r"cannot import name ['\"]?\w+.*|DLL load failed.*", "ImportError"),
     (r"You need to install \w+.*|\b\w+ requires the \w+ library .*", "ImportError"),
-    (r"(?:module '[\w.]+'|'[\w.]+' object) has no attribute .*", "AttributeError"),
+    (r"(?:(?:module|type object) '[\w.]+'|'[\w.]+' object) has no attribute .*", "AttributeError"),
     (r"(?<![\w.])[\w.]+\(\) got an unexpected keyword argument .*", "TypeError"),
     (r"(?<![\w.])[\w.]+\(\) (?:missing \d+ required|takes \d+ posit).*", "TypeError"),
     (r"'NoneType' object is not \w+|argument of type 'NoneType' is not iterable", "TypeError"),
@@ -19,10 +19,14 @@ _BARE = (
     (r"invalid literal for int\(\).*|could not convert string to float.*", "ValueError"),
     (r"operands could not be broadcast together.*", "ValueError"),
     (r"index -?\d+ is out of bounds for (?:axis|dimension).*", "IndexError"),
+    (r"(?<=what\(\):) +\S.*", "RuntimeError"),  # a C++ exception that nothing caught
     (r"Expecting value: line \d+ column \d+.*", "JSONDecodeError"),
     (r"(?:can't open file ['`].*|(?<!\S)\S{1,300}\.py': )\[Errno 2\] .*", "FileNotFoundError"),
     (r"\[(?:Errno 2|WinError [23])\] .*", "FileNotFoundError"),
-    (r"(?<=: )(?!cannot open)[^:]{1,400}: No such file or directory$", "FileNotFoundError"),
+    (
+        r"(?<=: )(?!cannot open)[^:]{1,400}:(?: Cannot open:)? No such file or directory$",
+        "FileNotFoundError",
+    ),
 )
 _PATTERNS = tuple((re.compile(pattern), name) for pattern, name in _BARE)
 # Hydra, asyncio and many loggers print an exception's repr.
@@ -49,5 +53,5 @@ def read_bare(line: str) -> tuple[str, str] | None:
     """Recognise an exception by its message alone, and return its type and that message."""
     for pattern, name in _PATTERNS:
         if found := pattern.search(line):
-            return name, found[0]
+            return name, found[0].strip()
     return None

@@ -132,6 +132,8 @@ def _passed_to_a_package(site: Site) -> Fault | None:
     own = Site(failure=site.failure, frame=site.failure.own_frame)
     if own.frame and re.search(r"PathLike.*NoneType|^Invalid file: None", site.message):
         return values.is_none(own)
+    if site.name == "StopIteration":
+        return data.no_items(own)
     if own.frame and "'str'" in site.message:
         return values.of_another_type(own)
     return data.clip_shorter_than_segment(own) if own.frame else None

@@ -67,7 +67,8 @@ def check_failed(site: Site) -> Fault | None:
             cause="check-failed",
             problem="One of the project's own checks of its input or settings failed"
             + (f": {asked}" if asked else "."),
-            fix=f"Change the input or the setting so that the check at {site.where} holds.",
+            fix=f"Change the input or the setting so that the check at {site.where} holds. If "
+            "they are the project's own examples, update the project.",
             vague=True,
         )
     # Where the log leaves the code out, only a RuntimeError is likelier to be an operator's.
@@ -121,8 +122,8 @@ def call_out_of_step(site: Site) -> Fault | None:
     return Fault(
         cause="project-bug",
         problem=f"{problem}: most often the line was written for another version of what it uses.",
-        fix="Bring the two to one version: update the project and its scripts, or install the "
-        f"release of the package that it pins. Or, at {site.where}, {step}.",
+        fix=f"At {site.where}, {step}. Or bring the two to one version: update the project, and "
+        "install the release that it pins, or the checkout itself, in place of any other copy.",
         sure=False,
     )
 
@@ -131,6 +132,17 @@ def any_other(site: Site) -> Fault | None:
     if not site.frame:
         return None
     said = site.message.partition("\n")[0][:200]
+    if (
+        site.name == "KeyError"
+        and re.search(r"\b(resp\w*|reply|result|json\(\))\[", site.code)
+        and site.mentions("client|request|http|api")
+    ):
+        return Fault(
+            cause="server-failed",
+            problem=f"A server's reply has no {site.message[:60]}: most often it holds an error.",
+            fix=f"Print the reply at {site.where}, and diagnose the server's own output.",
+            undecided="This log does not hold the cause.",
+        )
     if site.name == "KeyError":
         return Fault(
             cause="project-bug",

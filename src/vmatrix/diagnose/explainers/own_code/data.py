@@ -78,9 +78,9 @@ def no_items(site: Site) -> Fault | None:
     if (found_none and counts) or (site.frame and site.name == "StopIteration"):
         return Fault(
             cause="dataset-empty",
-            problem="The code found no items: the training or validation list is empty, or every "
-            "clip was left out for its length.",
-            fix=f"{PREPARE_AGAIN} Put a few clips in the validation list too.",
+            problem="The code found no items: the training or validation list is empty or smaller "
+            "than one batch, or every clip was left out for its length.",
+            fix=f"{PREPARE_AGAIN} Give validation a full batch too, or lower the batch size.",
         )
     if site.name == "RecursionError" and (
         site.function == "__getitem__" or "Caught" in site.message

@@ -132,7 +132,8 @@ def model_never_set(site: Site) -> Fault | None:
     if not missing or not _A_MODEL.search(missing[1]):
         return None
     is_a_method = f"{missing[1]}(" in site.code or re.match(r"(load|get|init)_", missing[1])
-    if is_a_method or not (site.frame or "_" in missing[1]):
+    is_being_made = any(frame.function == "__init__" for frame in site.failure.frames[-2:])
+    if is_a_method or is_being_made or not (site.frame or "_" in missing[1]):
         return None
     return not_loaded(f"{missing[1]} was never set", site)
 
@@ -149,6 +150,7 @@ def never_set(site: Site) -> Fault | None:
             f"{site.where}.",
         )
     local = site.says("UnboundLocalError", r"variable '(\w+)'")
+    local = local or site.says("NameError", r"free variable '(\w+)'")
     if local and site.code.startswith("del "):
         return not_loaded(f"The clean-up found {local[1]} unset", site)
     if local and local[1] in (*_ALIASES, "torch", "os", "sys", "json", "re"):
@@ -159,7 +161,8 @@ def never_set(site: Site) -> Fault | None:
             "file's own import.",
             fix=f"Update the project, or move `{line}` out of the function to the top of the file.",
         )
-    if local and site.mentions(r"preprocess") and site.mentions(r"len\(|stats|mean"):
+    is_prepared = site.mentions(r"preprocess") and site.mentions(r"len\(|stats|mean")
+    if local and (is_prepared or local[1] in ("f0", "pitch", "energy")):
         return Fault(
             cause="dataset-incomplete",
             problem=f"{local[1]} is set only for a clip whose files are all there, and the "
