@@ -1,12 +1,10 @@
-"""A missing module: a distribution to install, the project's own, or a part that is gone."""
+"""A missing module: a distribution to install, a part that is gone, or one that nothing places."""
 
-import os
 import re
 import sys
-from pathlib import Path
 
 from vmatrix.diagnose.case import Case, Explanation, Weight, explanation
-from vmatrix.diagnose.explainers import names
+from vmatrix.diagnose.explainers import names, own_modules
 from vmatrix.diagnose.failure import Failure, Frame, last_frame
 from vmatrix.diagnose.findings import Remedy
 from vmatrix.infer import distribution_of
@@ -35,13 +33,9 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return names.not_in_this_python(failure, module)
     if _is_unpickling(failure) and not distribution_of(case.matrix, top):
         return _pickled(failure, module)
-    if _is_a_member(case, module):
-        pass  # pyannote.core is missing, even beside a checkout of pyannote.audio
-    elif path := case.surroundings.own_module(top):
-        if _is_meant(case, top, path):
-            return _own_here(case, failure, module, path)
-    elif folder := _folder_in_log(case, failure, top) or _clone_in_log(case, failure, module):
-        return _own_in_log(case, failure, module, folder)
+    # pyannote.core is missing, even beside a checkout of pyannote.audio
+    if not _is_a_member(case, module) and (own := own_modules.explain(case, failure, module)):
+        return own
 
     distribution = _distribution(case, module)
     if distribution is None:
@@ -107,112 +101,6 @@ def _is_a_part(case: Case, module: str) -> bool:
     if not parent:
         return False
     return distribution_of(case.matrix, parent) == distribution_of(case.matrix, module)
-
-
-def _is_meant(case: Case, top: str, path: Path) -> bool:
-    """Tell the project's module from a file deep in it that only shares a library's name."""
-    if not distribution_of(case.matrix, top) and not case.surroundings.requirement_for(top):
-        return True
-    root = case.surroundings.root
-    return path.is_dir() and root is not None and path.parent in (root, root / "src")
-
-
-def _folder_in_log(case: Case, failure: Failure, top: str) -> str | None:
-    """Find, in the project's frames, the folder that holds a folder named like the module."""
-    is_library = bool(distribution_of(case.matrix, top))
-    for frame in failure.frames:
-        if frame.owner != "project" or top not in frame.parts[:-1]:
-            continue
-        *_, innermost = re.finditer(rf"(?:^|[/\\]+){re.escape(top)}(?=[/\\])", frame.file)
-        folders = frame.parts[:-1]
-        is_the_clone = folders[-1] == top and not any(top in each for each in folders[:-1])
-        # ~/whisper/app.py may well import the library that its folder is named after.
-        if not (is_library and is_the_clone):
-            return frame.file[: innermost.start()] or "."
-    return None
-
-
-def _clone_in_log(case: Case, failure: Failure, module: str) -> str | None:
-    """Find a clone named after the module, such as Fish-Speech-main for fish_speech."""
-    if "." in module or distribution_of(case.matrix, module) or case.surroundings.root:
-        return None
-    name = re.escape(module).replace("_", "[-_]")
-    pattern = re.compile(rf"(?i).*[/\\]{name}(?:-main|-master)?(?=[/\\])")
-    for frame in failure.frames:
-        found = pattern.match(frame.file) if frame.owner == "project" else None
-        # Below a folder of that name, another that only starts with it is another project's clone.
-        if found and not re.search(rf"(?i)[/\\]{name}[-_]\w", frame.file[found.end() :]):
-            return found[0]
-    return None
-
-
-def _own_in_log(case: Case, failure: Failure, module: str, folder: str) -> Explanation:
-    top = module.partition(".")[0]
-    problem = f"{top} is the project's own folder, in {folder}, which is not on Python's path."
-    undecided = None
-    inspect: tuple[str, ...] = ()
-    if "." in module:
-        problem = (
-            f"{top} is the project's own folder, in {folder}. Python found another {top} first, "
-            f"or the checkout lacks {module}."
-        )
-        inspect = (case.python("-c", f"import {top}; print({top}.__path__)"),)
-        undecided = f"This shows which {top} is found: {inspect[0]}"
-    return explanation(
-        failure,
-        Weight.REASONED,
-        cause="import-path",
-        kind="project",
-        problem=problem,
-        fix="No package from an index will help. Put that folder on PYTHONPATH or, if the project "
-        "has a setup.py or a pyproject.toml, run pip install -e . in it.",
-        remedy=Remedy(env={"PYTHONPATH": folder}, inspect=inspect),
-        undecided=undecided,
-    )
-
-
-def _own_here(case: Case, failure: Failure, module: str, path: Path) -> Explanation:
-    top, *inner = module.split(".")
-    root = case.surroundings.root or path.parent
-    sought = path.joinpath(*inner)
-    if inner and not sought.is_dir() and not sought.with_suffix(".py").is_file():
-        return _own_part_missing(failure, module, sought)
-
-    is_package = any((root / name).is_file() for name in ("setup.py", "pyproject.toml"))
-    if is_package and path.is_dir() and path.parent in (root, root / "src"):
-        remedy = Remedy(editable=(str(root),))
-        fix = "No package from an index will help. Install the project itself, in place."
-    else:
-        remedy = Remedy(env={"PYTHONPATH": os.fspath(path.parent)})
-        fix = f"No package will help. Put {path.parent} on PYTHONPATH."
-    return explanation(
-        failure,
-        Weight.REASONED,
-        cause="import-path",
-        kind="project",
-        problem=f"{top} is the project's own module, and its folder is not on Python's path.",
-        fix=fix,
-        remedy=remedy,
-        confirmed=f"The project has {path}.",
-    )
-
-
-def _own_part_missing(failure: Failure, module: str, sought: Path) -> Explanation:
-    if sought.with_suffix(".pyx").is_file():
-        problem = f"{module} is compiled from {sought.name}.pyx, and has not been built."
-        fix = "Build it, as vmatrix setup --project . does."
-    else:
-        problem = f"{module} is a part of the project that this checkout lacks."
-        fix = "Update the checkout with its submodules, or run the step that generates that file."
-    return explanation(
-        failure,
-        Weight.REASONED,
-        cause="checkout-incomplete",
-        kind="project",
-        problem=problem,
-        fix=f"No package will help. {fix}",
-        confirmed=f"There is no {sought}.py.",
-    )
 
 
 def _not_installed(case: Case, failure: Failure, module: str, distribution: str) -> Explanation:
