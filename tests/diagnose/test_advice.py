@@ -212,3 +212,8 @@ def test_a_graphs_node_is_not_taken_for_a_file():
 def test_the_system_that_uv_names_holds_over_those_that_it_lists():
     log = "hint: You're on macOS (`arm64`), but `choir` only has wheels for: `win_amd64`, `win_amd64`"
     assert DIAGNOSER.read(log).context.machine.os == "macos"
+
+
+def test_a_log_that_was_copied_from_a_web_page_reads_the_same():
+    log = trace("AssertionError", "/w/a.py main assert sr == 16000")
+    assert first(log.replace(" ", "\u00a0")) == first(log)

@@ -12,6 +12,7 @@ MARGIN = 2**12
 """How far from a message its context is read."""
 _HELD = 256
 _SIGNS_OF_FAILURE = (b"rror", b"ERROR", b"Traceback")
+_NO_BREAK_SPACE = "\u00a0".encode()  # what a web page or a chat makes of a log's spaces
 # Colours and cursor moves; links and window titles.
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-?]{0,32}[ -/]?[@-~]|\][^\x07\x1b\n]{0,200}(?:\x07|\x1b\\))")
 # What launchers and log collectors put before every line, and so inside a wrapped message.
@@ -108,6 +109,8 @@ def _safe_cut(data: bytes) -> int:
 
 
 def _clean(data: bytes) -> bytes:
+    if not data.isascii():
+        data = data.replace(_NO_BREAK_SPACE, b" ")
     if b"\x1b" in data:
         data = _ESCAPES.sub(b"", data)
     if _HAS_CALLER.search(data):
