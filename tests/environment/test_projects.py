@@ -53,6 +53,7 @@ def test_a_module_that_nothing_known_provides_is_named_and_never_installed(cli, 
     assert not any("sauce" in path for path in index.requests)
 
 
+OWN_BACKEND = '[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]\n'
 NEEDS_CYTHON_TO_BUILD = """
 import pathlib, shutil
 def prepare_metadata_for_build_wheel(folder, config_settings=None):
@@ -68,8 +69,7 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
 
 def test_the_same_packages_are_installed_again_once_a_build_has_what_it_lacked(cli, index, tmp_path):
     wheel = make_wheel(tmp_path / "built", "align", "1.0", files={"align.py": ""})
-    backend = '[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]\n'
-    files = {"pyproject.toml": backend, "own.py": NEEDS_CYTHON_TO_BUILD.format(wheel=str(wheel))}
+    files = {"pyproject.toml": OWN_BACKEND, "own.py": NEEDS_CYTHON_TO_BUILD.format(wheel=str(wheel))}
     index.add_sdist("simple", "align", "1.0", files)
     index.add("simple", "cython", "3", files={"Cython/__init__.py": ""})
     project("import align", "align\n")
@@ -80,12 +80,11 @@ def test_the_same_packages_are_installed_again_once_a_build_has_what_it_lacked(c
 
 
 def test_a_pinned_source_release_that_does_not_build_gives_way_to_a_later_one(cli, index, tmp_path):
-    backend = '[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]\n'
     for version, first_step in (("1.0", "raise SystemExit(1)"), ("2.0", "pass")):
         wheel = make_wheel(tmp_path / "built", "align", version, files={"align.py": ""})
         code = NEEDS_CYTHON_TO_BUILD.format(wheel=str(wheel)).replace("import Cython", first_step)
         code = code.replace("align-1.0", f"align-{version}").replace("Version: 1.0", f"Version: {version}")
-        index.add_sdist("simple", "align", version, {"pyproject.toml": backend, "own.py": code})
+        index.add_sdist("simple", "align", version, {"pyproject.toml": OWN_BACKEND, "own.py": code})
     project("import align", "align==1.0\n")
 
     answer = cli("setup", "env", *index.flags, "--project", "voice", "--json")

@@ -1,7 +1,9 @@
 """The machine and the torch that a log comes from, and whether a condition holds there."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Literal
 
 from msgspec.structs import asdict, replace
 from packaging.version import InvalidVersion, Version
@@ -71,6 +73,12 @@ class Context(Record, frozen=True, kw_only=True):
             return Version(self.installed.torch or "").base_version
         except InvalidVersion:
             return None
+
+    def lines_for_its_os(
+        self, run: Mapping[OS | Literal["any"], tuple[str, ...]]
+    ) -> tuple[str, ...]:
+        """Choose from a row's shell lines. An unknown OS is taken for Linux."""
+        return run.get(self.machine.os or "linux") or run.get("any", ())
 
 
 def read_context(matrix: Matrix, scan: Scan, situation: Situation) -> Context:

@@ -90,6 +90,11 @@ class Failure(Record, frozen=True, kw_only=True):
         return self.type.rpartition(".")[2]
 
     @property
+    def headline(self) -> str:
+        """The first line of its message, short enough to quote in an answer."""
+        return self.message.partition("\n")[0][:200]
+
+    @property
     def root(self) -> "Failure":
         """The first exception of the chain."""
         return next(self.chain())

@@ -147,10 +147,9 @@ def _by_its_exception(finding: Finding, failures: Sequence[Failure]) -> Finding:
                 fix="Install with a later Python, as python3 -m pip: pip may belong to Python 2.",
             )
         if failure.name in _REFUSALS and failure.message:
-            said = failure.message.partition("\n")[0][:200]
             return replace(
                 finding,
-                problem=f"{finding.problem} Its build script says: {said}".strip(),
+                problem=f"{finding.problem} Its build script says: {failure.headline}".strip(),
                 fix="Give it what that message asks for, and install again. Or install a "
                 "prebuilt wheel of that package, or leave it out if it is optional.",
                 remedy=Remedy(),
@@ -183,7 +182,6 @@ def _usual_need(case: Case, name: str) -> BuildNeed | None:
 
 
 def _remedy_of(case: Case, need: BuildNeed) -> Remedy:
-    machine = case.context.machine
-    python = None if machine.python == need.python else need.python
-    run = need.run.get(machine.os or "linux") or need.run.get("any", ())
+    python = None if case.context.machine.python == need.python else need.python
+    run = case.context.lines_for_its_os(need.run)
     return Remedy(install=need.install, python=python, run=run)

@@ -25,7 +25,9 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     """Explain "please install X". X is installed only where a row or the project knows it."""
     said = failure.message if " " in failure.message else f"{failure.name}: {failure.message}"
     names = [name for found in _ASKS.findall(said) for name in found if name not in ("", "git")]
-    for name in [] if "git+" in said else names:  # a package of that name may be a stranger's
+    # Where it asks for a git repository, the index's package of that name may be a stranger's.
+    on_the_index = [] if "git+" in said else names
+    for name in on_the_index:
         declared = case.surroundings.requirement_for(name)
         distribution = distribution_of(case.matrix, name.replace("-", "_"))
         if canonicalize_name(name) in package_rows(case.matrix).distributions:

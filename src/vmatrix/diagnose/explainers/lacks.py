@@ -123,6 +123,13 @@ def _wrapper_of(failure: Failure) -> str | None:
     return None
 
 
+def distribution_at(case: Case, frame: Frame | None) -> str | None:
+    """Name the distribution that a frame is in, or else its package. None: it is not installed."""
+    if frame is None or frame.module is None:
+        return None
+    return distribution_of(case.matrix, frame.module) or frame.package
+
+
 def raised_in(failure: Failure, owner: Owner) -> bool:
     """Say whether the code that used the name is of this kind."""
     frame = caller_of(failure, besides=None)
@@ -132,10 +139,13 @@ def raised_in(failure: Failure, owner: Owner) -> bool:
 def caller_of(failure: Failure, *, besides: str | None) -> Frame | None:
     """Find the code that used the name, past those that only pass a call or a look-up on."""
     for frame in reversed(failure.frames):
-        passes_on = frame.owner == "package" and _PASSES_ON.search(frame.function or "")
-        if (frame.module, frame.function) == ("torch.nn.modules.module", "__call__"):
-            continue  # _call_impl, in an old torch
         is_other = frame.package is None or frame.package != besides
-        if frame.owner in ("project", "package") and is_other and not passes_on:
+        if frame.owner in ("project", "package") and is_other and not _passes_on(frame):
             return frame
     return None
+
+
+def _passes_on(frame: Frame) -> bool:
+    if (frame.module, frame.function) == ("torch.nn.modules.module", "__call__"):
+        return True  # _call_impl, in an old torch
+    return frame.owner == "package" and bool(_PASSES_ON.search(frame.function or ""))

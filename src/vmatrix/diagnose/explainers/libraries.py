@@ -1,10 +1,9 @@
 """A library that slips in its own lines, where nothing more is known."""
 
 from vmatrix.diagnose.case import Case, Explanation, Weight, explanation
-from vmatrix.diagnose.explainers.lacks import caller_of
+from vmatrix.diagnose.explainers.lacks import caller_of, distribution_at
 from vmatrix.diagnose.failure import Failure
 from vmatrix.diagnose.findings import Remedy
-from vmatrix.infer import distribution_of
 
 _SLIPS = (
     "AttributeError",
@@ -24,9 +23,9 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     if failure.name not in _SLIPS and not is_a_bare_assert:
         return None
     frame = caller_of(failure, besides=None)
-    if frame is None or frame.package is None or frame.package in _WELL_TRIED:
+    library = distribution_at(case, frame)
+    if frame is None or library is None or frame.package in _WELL_TRIED:
         return None
-    library = distribution_of(case.matrix, frame.module or "") or frame.package
     inspect = case.pip("show", library)
     place = f"{frame.module}.{frame.function}" if frame.function else frame.module
     given = failure.own_frame.where if failure.own_frame else "the command and the settings"

@@ -300,9 +300,9 @@ def _part_of_unknown(
         "in place of the project's own folder, or an incomplete or outdated copy.",
         fix="Get a whole, current copy of the project (git clone --recursive, as an archive may "
         f"lack folders), uninstall any {top} that came from an index, and start from the copy's "
-        "top folder with that folder "
-        f"first on PYTHONPATH, or after pip install -e . there. If {top} is a library, install "
-        "the release that the project names. If the file was never published, take its import out.",
+        "top folder with that folder first on PYTHONPATH, or after pip install -e . there. If "
+        f"{top} is a library, install the release that the project names. If the file was never "
+        "published, take its import out.",
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"This shows where it is found: {inspect}",
     )

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from vmatrix.diagnose.case import Case, Explanation, Weight, explanation
 from vmatrix.diagnose.explainers import cures
-from vmatrix.diagnose.explainers.lacks import Lack, caller_of, raised_in, read_lack
+from vmatrix.diagnose.explainers.lacks import Lack, caller_of, distribution_at, raised_in, read_lack
 from vmatrix.diagnose.explainers.own_code.data import spreads_settings
 from vmatrix.diagnose.explainers.own_code.fault import Site
 from vmatrix.diagnose.explainers.own_code.values import model_never_set
@@ -168,11 +168,9 @@ def in_another_release(case: Case, failure: Failure, module: str, what: str) -> 
     holder = case.surroundings.holder(module)
     package = holder.name if holder else distribution_of(case.matrix, module) or module
     installed = f"{package} {holder.version}" if holder else f"The installed {package}"
-    caller = caller_of(failure, besides=module)
-    user = "the project"
-    if caller and caller.package:
-        user = distribution_of(case.matrix, caller.module or "") or caller.package
-    elif raised_in(failure, "package") and failure.name == "ImportError":
+    caller = distribution_at(case, caller_of(failure, besides=module))
+    user = caller or "the project"
+    if not caller and raised_in(failure, "package") and failure.name == "ImportError":
         return _at_odds_with_itself(failure, package, what, known=bool(holder) or package != module)
 
     remedy = Remedy(inspect=(case.pip("show", package),))
@@ -240,7 +238,7 @@ def _between_packages(case: Case, failure: Failure, lack: Lack) -> Explanation |
     is_a_model = (failure.frames[-1].module if caller else None) == "torch.nn.modules.module"
     if caller is None or not caller.package or is_plain_data or is_a_model:
         return None
-    user = distribution_of(case.matrix, caller.module or "") or caller.package
+    user = distribution_at(case, caller)
     inspect = case.pip("check")
     return explanation(
         failure,

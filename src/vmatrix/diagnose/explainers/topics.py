@@ -19,7 +19,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     words = " ".join(f"{failure.name}: {failure.message[:_READ]}".split())
     doing = _activity(failure)
-    code = _line_at_fault(failure)
+    last = last_frame(failure, "project", "package", "unknown")  # outside Python's own library
+    code = (last and last.code) or ""
     for topic in case.rules.topics:
         if topic.within and not _search(topic.within, doing, re.MULTILINE):
             continue
@@ -27,18 +28,13 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         if not found or _search(topic.unless, words, re.IGNORECASE):
             continue
         if in_code := _search(topic.code or ("",), code, re.IGNORECASE):
-            return _as_explanation(topic, failure, found.groupdict("") | in_code.groupdict(""))
+            captured = found.groupdict("") | in_code.groupdict("")
+            return _as_explanation(topic, failure, last, captured)
     return None
 
 
 def _search(patterns: Iterable[str], text: str, flags: re.RegexFlag) -> re.Match[str] | None:
     return next(filter(None, (re.search(pattern, text, flags) for pattern in patterns)), None)
-
-
-def _line_at_fault(failure: Failure) -> str:
-    """Give the last line of source that ran outside Python's own library, or else nothing."""
-    frame = last_frame(failure, "project", "package", "unknown")
-    return (frame and frame.code) or ""
 
 
 def _activity(failure: Failure) -> str:
@@ -56,9 +52,10 @@ def _place(frame: Frame) -> str:
     return frame.module or "/" + "/".join(frame.parts[-2:])
 
 
-def _as_explanation(topic: Topic, failure: Failure, captured: dict[str, str]) -> Explanation:
+def _as_explanation(
+    topic: Topic, failure: Failure, last: Frame | None, captured: dict[str, str]
+) -> Explanation:
     own = failure.own_frame
-    last = last_frame(failure, "project", "package", "unknown")
     fields = {
         "said": " ".join(failure.message.split())[:_QUOTED].rstrip(".! ") or failure.name,
         "where": own.where if own else "the line that raised it",

@@ -46,7 +46,7 @@ def not_json(site: Site) -> Fault | None:
 def check_failed(site: Site) -> Fault | None:
     if not site.frame:
         return None
-    said = site.message.partition("\n")[0][:200]
+    said = site.failure.headline
     if site.name == "AssertionError" and re.search(
         r"(?i)(has|is)_?(loaded|initiali)|check_model", site.code
     ):
@@ -131,7 +131,7 @@ def call_out_of_step(site: Site) -> Fault | None:
 def any_other(site: Site) -> Fault | None:
     if not site.frame:
         return None
-    said = site.message.partition("\n")[0][:200]
+    said = site.failure.headline
     if (
         site.name == "KeyError"
         and re.search(r"\b(resp\w*|reply|result|json\(\))\[", site.code)

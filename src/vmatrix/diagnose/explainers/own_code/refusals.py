@@ -56,7 +56,7 @@ def by_torch(failure: Failure) -> Explanation | None:
 
 def by_library(failure: Failure) -> Explanation | None:
     """Explain a library's own check of an argument, whose message says what it wants."""
-    own, said = last_frame(failure, "project"), failure.message.partition("\n")[0][:200]
+    own, said = last_frame(failure, "project"), failure.headline
     if own is None or failure.name not in ("ValueError", "AssertionError", "ParameterError"):
         return None
     below = [each for each in failure.frames[failure.frames.index(own) :] if each.package]

@@ -154,7 +154,7 @@ def _remedy(
     case: Case, signature: Signature, trap: Trap | None, captured: dict[str, str]
 ) -> Remedy:
     machine = case.context.machine
-    run = signature.run.get(machine.os or "linux") or signature.run.get("any", ())
+    run = case.context.lines_for_its_os(signature.run)
     python = signature.python
     if python and machine.python and not _differs(machine.python, python, signature):
         python = None
