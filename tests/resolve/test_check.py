@@ -75,6 +75,13 @@ def test_an_installed_environment(installed, problem):
     assert (problem or "") in messages(found, "blocks")
 
 
+@pytest.mark.parametrize(("torchcodec", "warned"), [("0.7.0", False), ("0.10.0", True), (None, False)])
+def test_a_torchcodec_that_torchaudio_does_without_is_compared_too(torchcodec, warned):
+    installed = Installed(torch="2.8.0", variant="cu128", torchaudio="2.8.0", torchcodec=torchcodec)
+    found = check(MATRIX, machine("3090"), installed)
+    assert ("takes 0.7.0" in messages(found, "warning")) == warned
+
+
 def test_a_conda_build_is_not_vouched_for():
     assert check(MATRIX, machine("3090"), Installed(torch="2.2.2", variant="cu121", conda=True)).verdict == "unknown"
 

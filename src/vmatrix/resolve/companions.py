@@ -24,11 +24,13 @@ def companion_reasons(
     vision = _parsed(installed.version("torchvision"))
     if vision and (clash := _clash(matrix, build, "torchvision", vision)):
         yield clash
-    if audio := _parsed(installed.torchaudio):
-        if clash := _clash(matrix, build, "torchaudio", audio):
-            yield clash
-        elif needs_torchcodec(matrix, audio.public):
-            yield from _codec_reasons(matrix, build, _parsed(installed.torchcodec), machine)
+    audio, codec = _parsed(installed.torchaudio), _parsed(installed.torchcodec)
+    if audio and (clash := _clash(matrix, build, "torchaudio", audio)):
+        yield clash
+    elif audio and needs_torchcodec(matrix, audio.public):
+        yield from _codec_reasons(matrix, build, codec, machine)
+    elif codec and codec.public not in build.release.torchcodec:
+        yield _stray_codec(build, codec)
 
 
 def _parsed(text: str | None) -> Version | None:
@@ -99,4 +101,18 @@ def _codec_reasons(
         evidence=release.evidence,
         fails=() if codec else ("audio-io",),
         fault=None if codec else f"{CANNOT_READ} without torchcodec",
+    )
+
+
+def _stray_codec(build: Build, codec: Version) -> Reason:
+    """Warn of a torchcodec that torchaudio does without, but that others, as datasets, import."""
+    release = build.release
+    takes = f", which takes {release.torchcodec[-1]}" if release.torchcodec else ""
+    return Reason(
+        id="torchcodec",
+        level="warning",
+        message=f"torchcodec {codec} is not known to pair with torch {build.torch}{takes}, so a "
+        "package that reads audio through it, as datasets 4 does, may fail",
+        source=release.source,
+        evidence=release.evidence,
     )
