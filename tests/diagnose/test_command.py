@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -242,13 +243,13 @@ def test_a_missing_torchcodec_does_not_replace_a_torch_of_unknown_release():
 
 
 @pytest.mark.parametrize(
-    ("torch", "install", "other_torch"), [("2.8.0", ("torchcodec==0.7.0",), None), ("2.1.2", (), ">=2.9")]
+    ("torch", "install", "other_torch"), [("2.8.0", ("torchcodec>=0.6.0,<=0.7.0",), None), ("2.1.2", (), ">=2.9")]
 )
 def test_torchcodec_is_installed_where_torchaudio_would_not_bring_it(torch, install, other_torch):
     log = "ImportError: To support decoding audio data, please install 'torchcodec'."
     (finding,) = diagnose(MATRIX, log, machine("4090"), Installed(torch=torch))
     assert (finding.remedy.install, finding.remedy.torch) == (install, other_torch)
-    assert "torchcodec==" in " ".join(finding.commands)
+    assert re.search("torchcodec[=>]=", " ".join(finding.commands))
 
 
 def test_no_package_is_ruled_out_where_the_real_error_is_not_in_the_traceback():
@@ -420,3 +421,10 @@ def test_rocm_under_wsl_gets_amds_wheels(first):
     log = "RuntimeError: No HIP GPUs are available"
     assert "repo.amd.com" in " ".join(first(log, "--os", "wsl", "--gpu", "7900 xtx")["commands"])
     assert "/dev/kfd" in first(log, "--os", "linux", "--gpu", "7900 xtx")["fix"]
+
+
+@pytest.mark.parametrize(("installed", "asks"), [(None, True), (Installed(torch="2.5.1"), False)])
+def test_a_mismatched_companion_says_how_to_keep_a_torch_that_the_log_does_not_show(installed, asks):
+    log = "RuntimeError: operator torchvision::nms does not exist"
+    (finding,) = diagnose(MATRIX, log, machine("4090"), installed)
+    assert ("to keep its release" in finding.fix) == asks

@@ -146,7 +146,8 @@ def _lack(
     usual_fix = need.fix if need else ""
     usual_remedy = _remedy_of(case, need) if need else Remedy()
     if lacking := build_faults.module_missing(case, finding, failures, name):
-        return replace(lacking, fix=f"{lacking.fix} {usual_fix}")
+        says_it_too = "--no-build-isolation" in usual_fix
+        return replace(lacking, fix=usual_fix if says_it_too else f"{lacking.fix} {usual_fix}")
     if not _is_only_a_summary(case, finding):
         return finding
     if lacking := build_faults.header_missing(case, finding):

@@ -124,9 +124,9 @@ def _not_installed(case: Case, failure: Failure, module: str, distribution: str)
         f"Install {distribution} with that very Python, or start the job with the environment or "
         f"launcher that has it. {_INSTALLS_ALL}"
     )
-    if failure.frames and re.search(r"\.exe[/\\]+__main__", failure.frames[-1].file):
-        fix += " The package's own command was found, so its install is broken: make the "
-        fix += "environment again, at a path of ASCII letters."
+    if failure.frames and failure.frames[-1].is_a_launcher:
+        fix += " The package's own command was found, so its install is broken: if that does "
+        fix += "not help, make the environment again, at a path of ASCII letters."
     if need := builds.usual_need(case, distribution):
         fix += f" Where {distribution} has no wheel, its build needs {need.needs}. {need.fix}"
     return explanation(

@@ -19,7 +19,7 @@ from vmatrix.diagnose.remedies import ANY_TORCH
 from vmatrix.diagnose.rules import Signature
 from vmatrix.matrix import Matrix
 from vmatrix.matrix.rows import Trap
-from vmatrix.resolve.pins import needs_torchcodec
+from vmatrix.resolve.pins import needs_torchcodec, paired_torchcodec
 
 _ONLY_SOME_MACHINES = (
     "This fault is known only on some machines and builds; "
@@ -84,6 +84,9 @@ def make_finding(case: Case, hit: Hit) -> Finding:
         sources += trap.source.split("; ")
     if signature.rebuild == "pair" and not case.context.torch:
         fix = f"{fix} The log does not show the torch: --here or --build gives the release."
+    if signature.rebuild == "same" and not case.context.torch:
+        fix = f"{fix} The log does not show the torch: to keep its release, run this again with "
+        fix += "--here or --build."
 
     undecided = signature.undecided
     if reading.holds and (signature.when or signature.clue) and reading.settles:
@@ -218,8 +221,7 @@ def _with_torchcodec(case: Case, remedy: Remedy) -> Remedy:
         return replace(remedy, torch=f"=={torch}")  # the resolver's commands include it
     if not release.torchcodec:
         return replace(remedy, torch=f">={case.matrix.settings.torchcodec_from}")
-    newest = max(release.torchcodec, key=Version)
-    return replace(remedy, install=(*remedy.install, f"torchcodec=={newest}"))
+    return replace(remedy, install=(*remedy.install, *paired_torchcodec(release)))
 
 
 def _trap_remedy(matrix: Matrix, trap: Trap) -> Remedy:
