@@ -46,6 +46,8 @@ def case(id, init, name, expected, others=None, **call):
     return pytest.param({INIT: init, **(others or {})}, name, call, expected, id=id)
 
 
+MANY_STARS = "\n".join(f"from .part_{number} import *" for number in range(100))
+PARTS = {f"kit/part_{number}.py": f"class Part{number}Model: pass" for number in range(100)}
 CORE = {"kit/core.py": "__all__ = ['shown']\ndef shown(x): pass\ndef hidden(): pass\n"}
 CASES = [
     case("defined", "def f(): pass", "kit.f", PRESENT),
@@ -58,6 +60,8 @@ CASES = [
     case("starred", "from .core import *", "kit.shown", PRESENT, CORE),
     case("not-in-all", "from .core import *", "kit.hidden", ABSENT, CORE),
     case("starred-from-outside", "from math import *", "kit.pi", UNKNOWN),
+    case("among-many-stars", MANY_STARS, "kit.Part70Model", PRESENT, PARTS),
+    case("hidden-among-many-stars", MANY_STARS, "kit.other", UNKNOWN, {**PARTS, "kit/part_3.py": "other = 1"}),
     case("star-cycle", "from .a import *", "kit.g", ABSENT, {"kit/a.py": "from kit import *"}),
     case("submodule", "from . import core", "kit.core.shown", PRESENT, CORE),
     case("aliased-module", "from . import core as util", "kit.util.gone", ABSENT, CORE),

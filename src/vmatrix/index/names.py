@@ -195,7 +195,7 @@ class Names:
         best = Presence.ABSENT
         stars = module.stars
         if len(stars) > _MAX_STARS:
-            best, stars = Presence.UNKNOWN, []
+            best, stars = Presence.UNKNOWN, [each for each in stars if _is_named_after(name, each)]
         for star in reversed(stars):
             found = self._starred(star, name)
             if max(map(_presence, found)) is Presence.PRESENT:
@@ -316,6 +316,12 @@ class Names:
             if not passes:
                 return False
         return True
+
+
+def _is_named_after(name: str, module: str) -> bool:
+    """Say whether a name starts with a module's, as WhisperModel does with models.whisper."""
+    last = module.rpartition(".")[2]
+    return name.replace("_", "").lower().startswith(last.replace("_", ""))
 
 
 def _member(binding: Binding, owner: Definition) -> Target:
