@@ -172,6 +172,8 @@ WRITES_IMAGES = "from torch.utils.tensorboard import SummaryWriter\nSummaryWrite
         ("", {"tensorboard": "2.3.0", "protobuf": "3.20.3"}, []),
         ("", {"torch": "2.2.2+cu121", "numpy": "2.1"}, ["bound numpy<2"]),
         ("", {"torch": "2.3.0", "numpy": "2.1"}, []),
+        ("", {"pyarrow": "26.0.0", "numpy": "1.26.4"}, ["bound pyarrow<26"]),
+        ("", {"pyarrow": "26.0.0", "numpy": "2.1"}, []),
         ("", {"pandas": "2.0.3", "numpy": "2.1"}, ["bound numpy<2"]),
         ("", {"librosa": "0.9.2", "setuptools": "82.0.1"}, ["require setuptools<82"]),
         ("", {"librosa": "0.9.2", "setuptools": "80.0"}, []),

@@ -22,7 +22,9 @@ _KINDS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "log", metavar="FILE", help="the output of the failed command, or - for standard input"
+        "log",
+        metavar="FILE",
+        help="the failed command's output, a saved notebook, or - for standard input",
     )
     parser.add_argument(
         "--here",

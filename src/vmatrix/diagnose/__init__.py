@@ -16,6 +16,7 @@ from vmatrix.diagnose.findings import Finding, Remedy
 from vmatrix.diagnose.log.blocks import SIZE
 from vmatrix.diagnose.log.scanning import Automaton, Scan, Scanner, Stop
 from vmatrix.diagnose.log.tracebacks import read_failures
+from vmatrix.diagnose.reruns import last_run
 from vmatrix.diagnose.roots import root_failure, standing
 from vmatrix.diagnose.rules import load_rules
 from vmatrix.diagnose.situation import Situation, Tools
@@ -78,6 +79,9 @@ class Diagnoser:
         """Name the causes in a log that was scanned."""
         situation = situation or Situation()
         context = read_context(self._matrix, scan, situation)
+        raised = read_failures(scan.excerpts)
+        if rerun := last_run(scan, raised):
+            scan, raised = rerun, read_failures(rerun.excerpts)
         case = Case(
             matrix=self._matrix,
             rules=self._rules,
@@ -85,8 +89,9 @@ class Diagnoser:
             context=context,
             situation=situation,
             surroundings=Surroundings(self._matrix, situation),
+            follows_other_runs=rerun is not None,
         )
-        failures = standing(read_failures(scan.excerpts), self._rules)
+        failures = standing(raised, self._rules)
         root = root_failure(failures, self._rules)
         findings = tuple(advise(case, finding, root) for finding in explain(case, failures))
         stop = scan.stop

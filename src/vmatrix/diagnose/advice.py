@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from vmatrix.diagnose import homes
+from vmatrix.diagnose import homes, notebooks
 from vmatrix.diagnose.case import Case
 from vmatrix.diagnose.failure import Failure
 from vmatrix.diagnose.findings import Finding
@@ -32,8 +32,10 @@ def advise(case: Case, finding: Finding, root: Failure | None) -> Finding:
         looks_here = any(line.endswith(" --here") for line in lines)
         installs = bool(finding.remedy.install or finding.remedy.torch) or looks_here
         fix += homes.remarks(root, case.context.text, installs=installs)
-    if root and "PYTHONPATH" in finding.remedy.env and any(f.in_a_notebook for f in root.frames):
-        fix += " In a running notebook, put the folder on sys.path instead."
+    if root:
+        fix += notebooks.remarks(finding, root)
+    if case.follows_other_runs:
+        fix += " The log holds several runs, and this is about the last that failed."
     if finding.remedy.python:
         fix += " Install the project's requirements into the new environment."
     else:

@@ -54,6 +54,8 @@ class Case(Record, frozen=True, kw_only=True):
     context: Context
     situation: Situation
     surroundings: Surroundings
+    follows_other_runs: bool = False
+    """The log holds earlier runs of the script too, which `scan` leaves out."""
 
     @property
     def shell(self) -> Shell:

@@ -21,7 +21,7 @@ _INSTALLED = re.compile(r".*(?:site|dist)-packages/(?:[^/]+\.egg/)?(.+)")
 _BUILDING = re.compile(r"/pip-(?:install|req-build|download|wheel)-|/sdists-v\d|/built-wheels-v\d")
 _IN_LIBRARY = re.compile(r"(?i)(?:/lib(?:64)?(?:/python[\d.]+t?)?|/python\d+\.zip)/(\w+)")
 _LAUNCHER = re.compile(r"\.exe/__main__\.py$|/Scripts/[^/]+-script\.py$|/bin/[^/.]+$")
-_CELL = re.compile(r"<ipython-input|Cell In|Input In|.*ipykernel_\d")
+_CELL = re.compile(r"<ipython-input|Cell In|Input In|.*(?:ipykernel_\d|ipython-input-|\.ipynb )")
 # Embedded and frozen Pythons print these without a folder before them.
 _ZIPPED = re.compile(
     r"(multiprocessing|concurrent|asyncio|importlib|json|logging|urllib|http|ctypes|encodings)/"
@@ -113,6 +113,14 @@ class Failure(Record, frozen=True, kw_only=True):
     def own_frame(self) -> Frame | None:
         """The innermost frame in the user's own code, here or in the exception's causes."""
         return last_frame(self, "project") or (self.cause.own_frame if self.cause else None)
+
+    @property
+    def ended_a_script(self) -> bool:
+        """It came out of a call at the top of the user's script, where nothing usually catches."""
+        if not self.type or not self.frames:
+            return False
+        first = self.frames[0]
+        return (first.owner, first.function) == ("project", "<module>") and not first.in_a_notebook
 
     def chain(self) -> "Iterator[Failure]":
         """Yield its causes, the first one first, and then itself."""

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
 from vmatrix.detect.subject import Subject
-from vmatrix.diagnose import Diagnoser, Diagnosis, Situation, Tools
+from vmatrix.diagnose import Diagnoser, Diagnosis, Situation, Tools, notebooks
 from vmatrix.diagnose.job_logs import failed_job_log
 from vmatrix.diagnose.situation import Locked
 from vmatrix.environment.changes import Installer
@@ -173,6 +173,8 @@ def _opened(log: Path | str | BinaryIO) -> Iterator[str | BinaryIO]:
             yield _unpacked(log)
         elif log == Path("-"):
             yield _unpacked(standard_input("the log"))
+        elif log.suffix.lower() == ".ipynb":
+            yield notebooks.printed_by(log.read_bytes(), str(log))
         else:
             with log.open("rb") as file:
                 yield _unpacked(file)

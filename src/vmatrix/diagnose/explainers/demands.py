@@ -47,7 +47,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
             fix=cures.fix_of(remedy) + " If it is installed, import it alone to see why it fails.",
             remedy=remedy,
         )
-    if names and failure.name in ("ImportError", "ModuleNotFoundError", "PackageNotFoundError"):
+    is_of_an_import = failure.name in ("ImportError", "ModuleNotFoundError", "PackageNotFoundError")
+    if names and (is_of_an_import or re.search(r"\bpip\b", said)):
         return explanation(
             failure,
             Weight.LIKELY,

@@ -32,6 +32,7 @@ _MADE_BY_A_STEP = (
     ".arrow",
 )
 _FEATURES = re.compile(r"\.(spec|bert|soft|f0|vol|mel|wav(\.\w+)?)\.pt$")
+_MANIFEST = re.compile(r"(^|[/\\_])(train|valid|val|dev|test|manifest)\.json$|\.jsonl(\.gz)?$")
 _SETTINGS = (".json", ".yaml", ".yml", ".toml")
 _SCRIPT = (".py", ".sh", ".bat")
 
@@ -90,7 +91,7 @@ def by_kind(failure: Failure, path: str | None) -> Advice:
             problem=f"{path}, which holds the project's variables, does not exist.",
             fix="Copy the project's example, such as .env.example, to that name and fill it in.",
         )
-    if name.endswith(_MADE_BY_A_STEP) or _FEATURES.search(name):
+    if name.endswith(_MADE_BY_A_STEP) or _FEATURES.search(name) or _MANIFEST.search(name):
         return Advice(
             problem=f"{path} does not exist.",
             fix="Such a file comes with the dataset, or is written by an earlier step that was "

@@ -123,7 +123,11 @@ def _line_with_the_path(message: str) -> str:
 
 
 def _path_in(message: str, *, quoted_alone: bool) -> str | None:
+    if folder := re.match(r"Parent directory (.+) does not exist", message):  # torch.save
+        return folder[1]
     for text in _QUOTED.findall(message):
+        if not quoted_alone and _SAYS_MISSING.search(text):
+            return _path_in(text, quoted_alone=False)  # a server's reply, which is a sentence
         if quoted_alone or _BARE_PATH.search(text):
             return str(text).replace("\\\\", "\\")
     _, said, after = message.partition("no such file ")  # a script puts its own name first

@@ -1,5 +1,7 @@
 """A library that slips in its own lines, where nothing more is known."""
 
+import re
+
 from vmatrix.diagnose.case import Case, Explanation, Weight, explanation
 from vmatrix.diagnose.explainers.lacks import caller_of, distribution_at
 from vmatrix.diagnose.failure import Failure
@@ -13,12 +15,28 @@ _SLIPS = (
     "RecursionError",
     "UnboundLocalError",
 )
+_PLAIN_VALUE = re.compile(
+    r"^'(str|list|dict|tuple|int|float|numpy\.\w+)' object |JSON serializable"
+)
 # In these, such an exception tells of what they were given, far more often than of their release.
-_WELL_TRIED = ("torch", "torchaudio", "numpy", "scipy", "pandas", "sklearn", "tqdm", "soundfile")
+_WELL_TRIED = (
+    "torch",
+    "torchaudio",
+    "numpy",
+    "scipy",
+    "pandas",
+    "sklearn",
+    "tqdm",
+    "soundfile",
+    "matplotlib",
+    "seaborn",
+)
 
 
 def explain(case: Case, failure: Failure) -> Explanation | None:
     """Explain an exception that tells its user nothing, met inside an installed package."""
+    if found := _given_another_value(case, failure):
+        return found
     is_a_bare_assert = failure.name == "AssertionError" and not failure.message
     if failure.name not in _SLIPS and not is_a_bare_assert:
         return None
@@ -43,6 +61,29 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"It may instead have been given an empty or a wrong input: see {given}. This "
         f"gives its version: {inspect}",
+        vague=True,
+    )
+
+
+def _given_another_value(case: Case, failure: Failure) -> Explanation | None:
+    """Explain a library that a notebook's own line has just called, with a value it cannot use."""
+    own, frame = failure.own_frame, caller_of(failure, besides=None)
+    if own is None or not own.in_a_notebook or frame is None or frame.package is None:
+        return None
+    is_importing = any(each.package and each.function == "<module>" for each in failure.frames)
+    is_about_a_value = failure.name == "ValueError" or _PLAIN_VALUE.search(failure.message)
+    if is_importing or not is_about_a_value:
+        return None
+    library = distribution_at(case, frame)
+    return explanation(
+        failure,
+        Weight.LIKELY,
+        cause="argument-refused",
+        kind="project",
+        problem=f"{library} could not use a value that this cell gave it: {failure.headline}",
+        fix=f"Change the argument or the setting that the message is about, at {own.where} or "
+        "where it is made; printing each one's type and shape shows which.",
+        undecided=f"If the cell has worked before, {library} may be of another release now.",
         vague=True,
     )
 

@@ -105,6 +105,15 @@ def in_another_release(case: Case, failure: Failure, module: str, what: str) -> 
         )
     if remedy.inspect and what.startswith("the argument") and user == "the project":
         fix = f"Take the argument out of the call, if it can do without. Or install {matching}."
+    if (
+        remedy.inspect
+        and user == "the project"
+        and (member := re.fullmatch(r"([A-Z]\w+)\.(\w+)", what))
+    ):
+        fix = (
+            f"See that the line is meant for a {member[1]}: if {member[2]} belongs to another kind "
+            f"of object, or to its items, make or take that first. Otherwise install {matching}."
+        )
     undecided = None
     if remedy.inspect:
         undecided = f"{package} may be too new or too old. This gives its version, to compare "
@@ -148,12 +157,21 @@ def _at_odds_with_itself(failure: Failure, package: str, what: str, *, known: bo
 def _between_packages(case: Case, failure: Failure, lack: Lack) -> Explanation | None:
     """Explain a package's call of something whose owner the log does not show."""
     caller = caller_of(failure, besides=None)
-    is_plain_data = re.match(r"(str|list|dict|int|float|tuple|bool|bytes|ndarray)\.", lack.what)
+    is_plain_data = re.match(
+        r"(str|list|dict|int|float|tuple|bool|bytes|ndarray|dtype)\.", lack.what
+    )
     is_a_model = (failure.frames[-1].module if caller else None) == "torch.nn.modules.module"
     if caller is None or not caller.package or is_plain_data or is_a_model:
         return None
     user = distribution_at(case, caller)
     inspect = case.pip("check")
+    fix = (
+        "Update the project and install the versions that it pins; without pins, update "
+        f"{user}, or take the one of the project's date."
+    )
+    if lack.callee and failure.own_frame:
+        fix += f" If {lack.callee} is your own, give it the parameters that {user} passes"
+        fix += f": {caller.code}" if caller.code else "."
     return explanation(
         failure,
         Weight.LIKELY,
@@ -161,8 +179,7 @@ def _between_packages(case: Case, failure: Failure, lack: Lack) -> Explanation |
         kind="environment",
         problem=f"{user} expects {lack.what}, which is not there. Most often {user} and the code "
         "that it calls, or is called by, are of releases that do not go together.",
-        fix=f"Update the project and install the versions that it pins; without pins, update "
-        f"{user}, or take the one of the project's date.",
+        fix=fix,
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"The project may instead have handed {user} the wrong kind of object. This "
         f"lists the packages whose requirements are not met: {inspect}",
@@ -180,6 +197,10 @@ def _callee_unknown(case: Case, failure: Failure, lack: Lack) -> Explanation | N
     # Libraries drop and rename keywords. Wrong numbers of arguments are more often a slip.
     if is_own or "keyword" not in failure.message or case.surroundings.definition_of(callee):
         return None
+    if callee == "__init__" and (made := re.search(r"\b([A-Z]\w+)\(", code)):
+        callee = made[1]  # before 3.10, the message leaves the class out
+        if case.surroundings.definition_of(callee):
+            return None
     inspect = case.again("--here", "--project", ".")
     is_settled = case.surroundings.root is not None
     return explanation(
@@ -264,7 +285,8 @@ def _of_unknown_owner(case: Case, failure: Failure, module: str, what: str) -> E
         "is the project's own or another of that name.",
         fix="If it is the project's own, restore its files and update the whole checkout. If it is "
         "found in site-packages and the project has its own, uninstall that package; if the "
-        "project has none, install the release that it pins. If it is a file of yours, rename it.",
+        "project has none, install the release that it pins. If it is a file of yours, rename it. "
+        "A file inside a folder has to be imported by its own name.",
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"In the script's folder, this shows where it is found: {inspect}",
     )

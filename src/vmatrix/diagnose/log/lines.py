@@ -27,6 +27,9 @@ _TRACEBACK = re.compile(rb'Traceback \(|File "|\bERROR:|warnings\.warn')
 _NOT_RUN = re.compile(
     rb"\s*(?:\xe2\x94\x82\s+\d+ |(?:\d+\s+)?(?:if|elif|except) [^\n]*[\"'][^\"']*\Z)"
 )
+_NUMBERED_TEXT = re.compile(
+    rb"(?P<marker>-*> ?| +)\d{1,5} +(?:raise )?(?:[\w.]+\()?f?[\"'][^\"']*\Z"
+)
 _RAISE = re.compile(rb"\b(?:raise [\w.]+|warn|print)\(\s*f?[\"'][^\"\n]*\Z")
 _EXCEPTION = re.compile(rb"(?:(?<=\w)Error|Exception)(?::|(?=\r?\n|\Z))")
 _NAMED_IN_CODE = re.compile(rb"\b(?:except|raise|class|import) [\w., (]*\Z")
@@ -57,6 +60,8 @@ def tone(text: bytes, start: int, end: int) -> Tone | None:
     begin = _line_start(text, start)
     if _NOT_RUN.match(text[begin:start]):
         return None
+    if shown := _NUMBERED_TEXT.match(text[begin:start]):
+        return "source" if b">" in shown["marker"] else None
     if _RAISE.search(text[begin:start]):
         return "source"
     if is_warning(text, start, end):

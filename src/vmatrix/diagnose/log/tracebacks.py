@@ -42,7 +42,15 @@ _FRAMES = (
     re.compile(
         r"\s*File (?P<file>\S.{0,500}?):(?P<line>\d{1,7})(?:, in (?P<function>[\w<>.]+).*)?$"
     ),
-    re.compile(r"\s*(?P<file>(?:Cell|Input) In ?\[\d+\]), (?:line (?P<line>\d{1,7})|in )"),
+    re.compile(
+        r"\s*(?P<file>(?:Cell|Input) In ?\[\d+\]), (?=line \d|in )"
+        r"(?:line (?P<line>\d{1,7}),? ?)?(?:in (?P<function>[\w.]+))?"
+    ),
+    # VS Code, which names the cell in the user's language
+    re.compile(
+        r"\s*(?P<file>\S.{0,500}?\.ipynb \S{1,12} \d{1,5})'? (?:line|in)"
+        r"(?: (?P<function>[\w.]+)\()?"
+    ),
     # IPython 7, and Colab, which makes a link of the path
     re.compile(
         r"\[?(?P<file><ipython-input[\w-]+>|(?:[/~]|[A-Za-z]:\\)[^\]\n]{1,500}?\.pyx?)"
@@ -51,6 +59,7 @@ _FRAMES = (
     # rich, once its box is gone, and pytest
     re.compile(r"\s*(?P<file>\S.{0,500}?\.pyx?):(?P<line>\d{1,7}):? ?in ?(?P<function>[\w<>.]+)$"),
 )
+_LINKED_NUMBER = re.compile(r"<a href=[^>]*>(\d+)</a>|\[(\d+)\]\((?:vscode-|file:)\S*\)")
 _MARKED_LINE = re.compile(r"\s*(?:-*> ?|\u2771 ?)(?P<line>\d{1,7})\s+(?P<code>.*)")
 _NUMBERED_LINE = re.compile(r"\s*\d{1,7}(?:\s|$)")
 _EXCEPTION = re.compile(
@@ -168,6 +177,7 @@ class _Reader:
     def _add_code(self, at: int, text: str) -> bool:
         """Give the last frame its line of source, if this is it."""
         frame = self._frames[-1]
+        text = _LINKED_NUMBER.sub(r"\1\2", text, count=1)
         if marked := _MARKED_LINE.match(text):
             code = _safe(marked["code"])
             self._frames[-1] = replace(frame, line=frame.line or int(marked["line"]), code=code)
@@ -272,7 +282,7 @@ def _frame(text: str) -> Frame | None:
 
 
 def _frame_matches(text: str) -> Iterator[re.Match[str]]:
-    if "File " in text or " in" in text or " In" in text or ".py:" in text:
+    if "File " in text or " in" in text or " In" in text or ".py:" in text or ".ipynb " in text:
         for pattern in _FRAMES:
             if found := pattern.match(text):
                 yield found

@@ -7,24 +7,12 @@ from msgspec.structs import replace
 
 from vmatrix.diagnose.case import Case, Explanation, Weight, explanation
 from vmatrix.diagnose.explainers.lacks import caller_of
-from vmatrix.diagnose.explainers.own_code import code, data, refusals, values
+from vmatrix.diagnose.explainers.own_code import code, data, refusals, slips, syntax, values
 from vmatrix.diagnose.explainers.own_code.fault import Fault, Site
 from vmatrix.diagnose.failure import Failure, Frame
 from vmatrix.diagnose.findings import Remedy
 from vmatrix.infer import distribution_of
 
-_SYNTAX = ("SyntaxError", "IndentationError", "TabError")
-_OF_THE_PARSER = re.compile(
-    r"(?i)invalid|expected|unterminated|unmatched|never closed|EO[FL]|string|parenthes|argument"
-    r"|assign|unicode|encoding|outside|null bytes|literal|import"
-)
-_NEWER_SYNTAX = re.compile(r"^match .*:$|^case .*:$|:=|^with \($|^type \w+ ?=|\w\[\w+\]\(.*\):$")
-_PYTHON_3 = re.compile(r"""^def \w+\(.*(\w: \w.*\)|\) -> .*):$|^[^'"]*\bf(["']).*\{.*\2\)*$""")
-_ANNOTATED = re.compile(r"^[\w.]+: [A-Za-z][\w.]*(\[.*\])?( ?= ?.+)?,?$|^\) -> .*:$|^\*,$")
-_CALLS_AS_PYTHON_3 = re.compile(
-    r"\.print\(|, (file=sys\.|end=|flush=)|\(\*\*[\w.\[\]'\"]+, ?(\w+=|$)"
-)
-_OF_A_SHELL = re.compile(r"(pip3?|python3?|conda|git|cd|sudo|uv|tts|whisperx?) +[\w.\"'/-]")
 _READ_COMMAND_LINES = ("click", "typer", "fire", "hydra")
 _READERS: tuple[Callable[[Site], Fault | None], ...] = (
     values.variable_unset,
@@ -46,6 +34,7 @@ _READERS: tuple[Callable[[Site], Fault | None], ...] = (
     code.not_json,
     code.check_failed,
     code.call_out_of_step,
+    slips.of_a_known_kind,
     code.any_other,
 )
 """The first that knows the exception is taken, so the most telling go first."""
@@ -54,8 +43,8 @@ _READERS: tuple[Callable[[Site], Fault | None], ...] = (
 def explain(case: Case, failure: Failure) -> Explanation | None:
     """Explain an exception by its type and by the line of the project that raised it."""
     frame = caller_of(failure, besides=None)
-    if failure.name in _SYNTAX and not _is_raised_by_hand(failure):
-        return _syntax(failure, frame)
+    if syntax.is_the_parsers(failure):
+        return syntax.explain(failure, frame)
     if found := _fails_on_import(case, failure):
         return found
 
@@ -77,13 +66,6 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     if installed and fault.cause == "project-bug":
         return _bug_of_a_program(case, failure, fault, installed)
     return _as_explanation(case, failure, fault)
-
-
-def _is_raised_by_hand(failure: Failure) -> bool:
-    """Tell a SyntaxError that the code raises, as it may any other, from the parser's."""
-    if not failure.frames:
-        return failure.name == "SyntaxError" and not _OF_THE_PARSER.search(failure.message)
-    return (failure.frames[-1].code or "").startswith("raise SyntaxError")
 
 
 def _is_a_program(case: Case, failure: Failure, frame: Frame) -> bool:
@@ -186,67 +168,6 @@ def _bug_of_a_program(case: Case, failure: Failure, fault: Fault, module: str) -
         undecided=f"A library that is newer than {package} can do the same. This lists the "
         f"packages whose requirements are not met: {inspect}",
         vague=fault.vague,
-    )
-
-
-def _syntax(failure: Failure, frame: Frame | None) -> Explanation:
-    line = (frame.code if frame else None) or ""
-    is_installed = frame is not None and frame.owner == "package"
-    is_python_2 = failure.message.startswith("invalid syntax") and (
-        _PYTHON_3.search(line) or _ANNOTATED.search(line) or _CALLS_AS_PYTHON_3.search(line)
-    )
-    is_new = is_python_2 or _NEWER_SYNTAX.search(line) or failure.message.startswith("f-string")
-    is_a_slip = re.search(r"never closed|unterminated|unmatched|null bytes", failure.message)
-    if is_installed and is_a_slip and not is_new:
-        return explanation(
-            failure,
-            Weight.LIKELY,
-            cause="package-damaged",
-            kind="environment",
-            problem="An installed file does not parse in any Python: it is damaged, or was "
-            "published with a slip.",
-            fix="Install its package again, in the newest release or the one before this.",
-        )
-    if failure.name == "SyntaxError" and (is_installed or is_new):
-        return explanation(
-            failure,
-            Weight.LIKELY,
-            cause="python-mismatch",
-            kind="environment",
-            problem="This line is written for another version of Python, most often a later one.",
-            fix="Run it with a later Python, the one that the project names (python may be Python "
-            "2): match needs 3.10, and quotes nested in an f-string 3.12.",
-        )
-    if _OF_A_SHELL.match(line):
-        return explanation(
-            failure,
-            Weight.REASONED,
-            cause="wrong-usage",
-            kind="project",
-            problem="A command for the shell was given to Python.",
-            fix="No package will help. Leave Python with exit(), and type it in the terminal. In a "
-            "notebook, put ! before it.",
-        )
-    place = f" at {frame.where}" if frame else ""
-    if not line and failure.message == "invalid syntax":
-        return explanation(
-            failure,
-            Weight.LIKELY,
-            cause="python-mismatch",
-            kind="environment",
-            problem=f"This Python cannot parse the code{place}.",
-            fix="Run it with the Python that the project names (python may be Python 2). If you "
-            "edited that line, mend it.",
-            undecided="The log leaves the line out, which would show whether it is a slip.",
-        )
-    return explanation(
-        failure,
-        Weight.REASONED,
-        cause="project-bug",
-        kind="project",
-        problem=f"The code does not parse{place}.",
-        fix="No package will help. Mend that line or, if you did not edit it, update the project. "
-        "If the line is a shell command, type it in the shell and not in Python.",
     )
 
 

@@ -115,8 +115,8 @@ def call_out_of_step(site: Site) -> Fault | None:
         problem, step = f"{found[1]}() {found[2]}", "pass only those"
     elif found := site.says("ValueError", r"values to unpack \(expected (\d+)"):
         problem, step = f"The line expects {found[1]} values", "unpack as many as are returned"
-    elif found := site.says("AttributeError", r"'([A-Z]\w+)' object has no attribute '(\w+)"):
-        problem, step = f"{found[1]} has no {found[2]}", f"use the name that {found[1]} has now"
+    elif found := site.says("AttributeError", r"'(?!Tensor')([A-Z]\w+)' object has no .* '(\w+)"):
+        problem, step = f"There is no {found[2]} in {found[1]}", "use the name that it has now"
         step += " (dir() lists them)"
         step += f". If a step that loads something should have set {found[2]}, mend its error"
     else:

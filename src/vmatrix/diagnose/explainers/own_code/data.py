@@ -138,6 +138,13 @@ def list_malformed(site: Site) -> Fault | None:
             "expects.",
             fix=f"Give {parts[1]} in the form of the project's examples: {site.code}",
         )
+    if unpacks and re.search(r"zip\(\*|for .* in .*(loader|batch)|= batch$", site.code):
+        return Fault(
+            cause="project-bug",
+            problem="The dataset's items hold another number of values than this line unpacks.",
+            fix=f"At {site.where}, name one variable for each value that the dataset's __getitem__ "
+            "or collate function returns, or use the dataset class that the line was written for.",
+        )
     if takes_a_field or (unpacks and site.mentions(rf"{_LOADS_DATA}|split\(|prepro|metadata")):
         return Fault(
             cause="file-list-malformed",
@@ -256,6 +263,8 @@ def dataset_incomplete(site: Site) -> Fault | None:
     exists = r"assert (?:all\()?([\w.]+)\.(?:exists|is_\w+)\(\)"
     if asserts and (path := re.search(exists, site.code)):
         return _path_absent(path[1])
+    if asserts and re.match(r"assert [\w.]+ in [\w.(\[{]", site.code):
+        return None  # a choice among names, which says nothing of the files
     is_too_short = site.name == "IndexError" and not site.code.startswith("raise")
     if (asserts or is_too_short) and site.mentions(_LOADS_DATA):
         return Fault(

@@ -24,6 +24,14 @@ _ALIASES = {
     "Optional": "from typing import Optional",
     "librosa": "import librosa",
     "torchaudio": "import torchaudio",
+    "torch": "import torch",
+    "tf": "import tensorflow as tf",
+    "sns": "import seaborn as sns",
+    "ipd": "import IPython.display as ipd",
+    "tqdm": "from tqdm import tqdm",
+    "DataLoader": "from torch.utils.data import DataLoader",
+    "load_dataset": "from datasets import load_dataset",
+    "train_test_split": "from sklearn.model_selection import train_test_split",
 }
 _A_CELL = r"""\b(?:row|example|sample|batch|item|record)\[["'](\w+)["']\]"""
 _STARTS_A_PROGRAM = re.compile(r"\bsubprocess\.|\bPopen\(")
@@ -158,12 +166,19 @@ def never_set(site: Site) -> Fault | None:
             "Otherwise update the project and install the versions that it pins; or set it before "
             f"{site.where}.",
         )
+    if missing and re.fullmatch(r"[a-z]\w*[a-z]_", missing[1]) and _is_read(site, missing[1]):
+        return Fault(
+            cause="value-missing",
+            problem=f"The estimator has no {missing[1]} yet: only fit() sets such an attribute.",
+            fix=f"Call fit() on that very object before {site.where}, or load one that was saved "
+            "after it. If it was fitted, see what its release names that attribute.",
+        )
     local = site.says("UnboundLocalError", r"variable '(\w+)'")
     local = local or site.says("NameError", r"free variable '(\w+)'")
     if local and site.code.startswith("del "):
         return not_loaded(f"The clean-up found {local[1]} unset", site)
-    if local and local[1] in (*_ALIASES, "torch", "os", "sys", "json", "re"):
-        line = import_of(local[1]) or "import torch"
+    if local and local[1] in (*_ALIASES, "os", "sys", "json", "re"):
+        line = import_of(local[1])
         return Fault(
             cause="project-bug",
             problem=f"The function imports or sets {local[1]} further down, which hides the "
@@ -193,6 +208,11 @@ def never_set(site: Site) -> Fault | None:
     return None
 
 
+def _is_read(site: Site, attribute: str) -> bool:
+    """Tell an attribute from a method, such as one of torch's that work in place."""
+    return f".{attribute}" in site.code and f".{attribute}(" not in site.code
+
+
 def import_of(name: str) -> str | None:
     """Give the line that usually imports a name."""
     return f"import {name}" if name in sys.stdlib_module_names else _ALIASES.get(name)
@@ -200,11 +220,13 @@ def import_of(name: str) -> str | None:
 
 def _undefined(site: Site, name: str) -> Fault | None:
     if site.frame and site.frame.in_a_notebook:
+        line = import_of(name)
+        step = f"add `{line}`" if line else f"correct its spelling, or import or set {name}"
         return Fault(
             cause="project-bug",
             problem=f"No cell that has run in this session sets or imports {name}.",
-            fix="Run the cells above this one again, in order, and mend the first that fails. A "
-            "restart of the runtime forgets every name.",
+            fix="Run the cells above this one again, in order, and mend the first that fails: a "
+            f"restart forgets every name. If none of them has it, {step} before {site.where}.",
         )
     if name.islower() and _A_MODEL.search(name):
         return not_loaded(f"{name} was never set", site)

@@ -25,6 +25,7 @@ _ONLY_SOME_MACHINES = (
     "This fault is known only on some machines and builds; "
     "--here, on the one that failed, compares them."
 )
+_OF_A_COMPANION = ("torchaudio-abi-mismatch", "torchvision-abi-mismatch", "torch-missing")
 _SAFE_IN_A_COMMAND = re.compile(r"\w[\w.+-]{0,80}", re.ASCII)
 _WORSE_FIT = {True: 0, None: 1, False: 2}
 
@@ -84,9 +85,8 @@ def make_finding(case: Case, hit: Hit) -> Finding:
         sources += trap.source.split("; ")
     if signature.rebuild == "pair" and not case.context.torch:
         fix = f"{fix} The log does not show the torch: --here or --build gives the release."
-    if signature.rebuild == "same" and not case.context.torch:
-        fix = f"{fix} The log does not show the torch: to keep its release, run this again with "
-        fix += "--here or --build."
+    if hit.rule.cause in _OF_A_COMPANION and not case.context.torch:
+        fix = f"{fix} If a torch is installed, run this again with --here to keep its release."
 
     undecided = signature.undecided
     if reading.holds and (signature.when or signature.clue) and reading.settles:

@@ -46,7 +46,8 @@ def _shapes(case: Case, hit: Hit) -> Reading:
         r"|tensor \((\d{1,9})\) must match the existing size \((\d{1,9})\)"
         r"|to have (\d{1,9}) channels, but got (\d{1,9})"
         r"|Expected (?:size )?(\d{1,9}),? (?:but )?got (?:size )?(\d{1,9})"
-        r"|multiplied \(\d+x(\d{1,9}) and (\d{1,9})x",
+        r"|multiplied \(\d+x(\d{1,9}) and (\d{1,9})x"
+        r"|normalized_shape=\[(\d{1,9})\].* size ?\[.*?(\d{1,9})\]",
         said,
     )
     sizes = {int(size) for size in found.groups() if size} if found else set()
@@ -73,6 +74,10 @@ def _shapes(case: Case, hit: Hit) -> Reading:
         fix = "Take out empty, silent and very short items. In fp16, try fp32: NaN can do this too."
     elif sizes == {1, 2}:
         problem, fix = "2 against 1 looks like stereo audio.", "Convert the clips to mono."
+    elif layer := _layer_given_another_width(said):
+        problem, fix = layer
+        if case.context.is_inference:
+            fix = f"{hit.rule.signature.inference} If the model is your own: {fix}"
     elif "mask" in flatten(hit.before[-200:]).rpartition(", line ")[2]:  # the last line of code
         problem = "the line applies a mask, whose axes may not line up with the other tensor's."
         fix = (
@@ -80,7 +85,7 @@ def _shapes(case: Case, hit: Hit) -> Reading:
             "takes mask[:, None, None, :]. If the two are lengths, make the mask from the lengths "
             "at that layer, and the prepared data with the settings that training uses."
         )
-    elif case.context.is_inference or re.search(r"channels, but got|multiplied", said):
+    elif case.context.is_inference:
         return Reading(holds=True)
     else:
         problem = (
@@ -94,6 +99,29 @@ def _shapes(case: Case, hit: Hit) -> Reading:
         )
     instead = Instead(problem=f"Two tensors disagree in size: {problem}", fix=fix)
     return Reading(holds=True, instead=instead)
+
+
+def _layer_given_another_width(said: str) -> tuple[str, str] | None:
+    """Say what a layer was built for and what it got, and how to bring the two together."""
+    if found := re.search(r"multiplied \(\d+x(\d+) and (\d+)x", said):
+        given, wanted, option = found[1], found[2], "in_features"
+        other = "after a flatten, pad or cut every clip to the length that it was built for"
+    elif found := re.search(r"to have (\d+) channels, but got (\d+)", said):
+        given, wanted, option = found[2], found[1], "in_channels"
+        other = "channels go on the second axis, where unsqueeze(1) adds a single one"
+    elif found := re.search(r"input_size. Expected (\d+), got (\d+)", said):
+        given, wanted, option = found[2], found[1], "input_size"
+        other = "features go on the last axis, where transpose(1, 2) puts them"
+    elif found := re.search(r"normalized_shape=\[(\d+)\].* size ?\[.*?(\d+)\]", said):
+        given, wanted, option = found[2], found[1], "normalized_shape"
+        other = "features go on the last axis, where transpose(1, 2) puts them"
+    else:
+        return None
+    return (
+        f"a layer that was built for a width of {wanted} is given {given}.",
+        f"Make its input {wanted} wide, with the settings that the model is for; {other}. Or, in a "
+        f"model that is yet to be trained, set that layer's {option} to {given}.",
+    )
 
 
 def _axes_swapped(said: str) -> Instead | None:

@@ -1,0 +1,177 @@
+"""A value of another type or shape than the project's line expects, and the usual edit."""
+
+import re
+from typing import NamedTuple
+
+from vmatrix.diagnose.explainers.own_code.fault import Fault, Site
+
+_NUMBER = r"(?:int|float|bool|numpy\.(?:int|float)\d*)"
+_FUNCTION = r"(?:function|method|builtin_function_or_method)"
+_OPERATOR = r"(?:operand type\(s\) for \S+|not supported between instances of)"
+_OF_AN_ARRAY = "shape|size|ndim|reshape|mean|sum|max|min|astype|flatten|tolist|T"
+_OF_A_TENSOR = "to|cuda|cpu|device|detach|numpy|dim|float|long|view|permute|unsqueeze|backward"
+
+
+class _Slip(NamedTuple):
+    says: str
+    """Searched in the message. Its groups fill the other two."""
+    problem: str
+    step: str
+
+
+_SLIPS = (
+    _Slip(
+        rf"^'{_FUNCTION}' object (?:has no attribute|is not)|{_OPERATOR}.*'{_FUNCTION}'",
+        "A function is used where its result is meant.",
+        "put () after its name, or rename the variable that shares that name",
+    ),
+    _Slip(
+        r"^'module' object is not callable",
+        "A module is called where a function or a class in it is meant.",
+        "import that instead, as in `from tqdm import tqdm`",
+    ),
+    _Slip(
+        r"^'([\w.]+)' object is not callable",
+        "A value of type {0} is called like a function.",
+        "take the () off an attribute such as shape, index with [], or rename the variable that "
+        "hides a function of that name",
+    ),
+    _Slip(
+        rf"{_OPERATOR}.*'(\w*Path)'",
+        "A {0} is joined like a text.",
+        "join it with /, or put str() round it",
+    ),
+    _Slip(
+        rf"{_OPERATOR}.*'(tuple|list|dict)'",
+        "A whole {0} stands where one number is expected, as when a function returns several.",
+        "take the one value that is meant out of it, or unpack it where it is returned; to compute "
+        "with every item of a list, put np.array() round it",
+    ),
+    _Slip(
+        r"""can only concatenate (\w+) \(not "([\w.]+)"\)""",
+        "A value of type {1} is added to a {0}.",
+        "make a {0} of it first or, if both should be numbers, convert the {0}",
+    ),
+    _Slip(
+        rf"^'({_NUMBER})' object is not (?:iterable|subscriptable)|non-iterable ({_NUMBER}) "
+        rf"|^object of type '({_NUMBER})' has no len",
+        "One {0} stands where several values are expected.",
+        "loop over range() of it if it is a count; otherwise give a list, or return all the values "
+        "from the function that made it",
+    ),
+    _Slip(
+        r"^string indices must be integers",
+        "A text is indexed like a dict: it is JSON or a CSV's cell that was never parsed, or a "
+        "key that came of looping over a dict or over a slice of a dataset.",
+        "parse it with json.loads() or ast.literal_eval(), or loop over the rows and not the keys",
+    ),
+    _Slip(
+        r"^(list|tuple) indices must be integers or slices, not str",
+        "A {0} is indexed like a dict.",
+        "take an item of it first, or loop over its items; for a batch, unpack it by position",
+    ),
+    _Slip(
+        r"^(list|tuple) indices must be integers or slices, not (?:tuple|list)",
+        "A {0} is indexed like an array.",
+        "make an array or a tensor of it first, or take the one item that is meant",
+    ),
+    _Slip(
+        r"indices must be integers.* not float|^slice indices must be integers|^only integers, sl",
+        "An index is not a whole number.",
+        "put int() round it, or divide with //; an array has no columns by name",
+    ),
+    _Slip(
+        r"^'(str|list|tuple)' object cannot be interpreted as an integer",
+        "A {0} is given where a whole number is needed.",
+        "give int() of a text, or len() of a sequence, and check the order of the arguments",
+    ),
+    _Slip(
+        rf"^'tuple' object has no attribute '({_OF_AN_ARRAY}|{_OF_A_TENSOR})'",
+        "A tuple is used as one tensor: an LSTM, torchaudio.load and many models return several.",
+        "take its first item with [0] before .{0}, or unpack it where it is returned",
+    ),
+    _Slip(
+        rf"^'list' object has no attribute '({_OF_AN_ARRAY}|{_OF_A_TENSOR})'",
+        "A list is used as an array or a tensor.",
+        "make one of it with np.array(), torch.tensor() or torch.stack() before .{0}, or use each "
+        "item",
+    ),
+    _Slip(
+        rf"^'numpy.ndarray' object has no attribute '({_OF_A_TENSOR})'",
+        "A numpy array is used as a tensor.",
+        "convert it with torch.from_numpy() or, if an array is what you want, take .{0} out",
+    ),
+    _Slip(
+        r"^'Tensor' object has no attribute '(astype|copy|tobytes)'",
+        "A tensor is used as a numpy array.",
+        "call .detach().cpu().numpy() before .{0}",
+    ),
+    _Slip(
+        r"^'dict' object has no attribute '(\w+)'",
+        "A plain dict is used as an object with {0}.",
+        "write ['{0}'] for a key; to move a batch, move each of its values",
+    ),
+    _Slip(
+        r"^'([\w.]+)' object has no attribute '(\w+)'",
+        "A value of type {0} is used as an object with {1}.",
+        "see where that value was last set, and give the loaded or converted object in its place",
+    ),
+    _Slip(
+        r"truth value of an? \w+ (?:with more than one element )?is ambiguous",
+        "A whole array stands in a condition, where one value is expected.",
+        "reduce it to one with .any(), .all() or the number that is meant; between arrays write & "
+        "and | in place of `and` and `or`, and test for absence with `is None`",
+    ),
+    _Slip(
+        r"^too many dimensions 'str'|invalid data type 'str'",
+        "Texts, such as the names of labels, are put into a tensor, which holds only numbers.",
+        "map each name to a number first",
+    ),
+    _Slip(
+        r"^expected sequence of length \d+ at dim",
+        "Items of different lengths are put into one tensor.",
+        "pad or cut them to one length, as with torch.nn.utils.rnn.pad_sequence",
+    ),
+    _Slip(
+        r"^could not broadcast input array from shape (\(.*\)) into shape (\(.*\))",
+        "An array of shape {0} is written into room for {1}.",
+        "cut or pad it to that size first, or make the room as large as the longest item",
+    ),
+    _Slip(
+        r"^operands could not be broadcast together with shapes (\(.*?\)) (\(.*?\))",
+        "Arrays of the shapes {0} and {1} are combined element by element.",
+        "make both from the same clip, rate or list of labels, or cut them to the shorter; for an "
+        "axis that one lacks, add it with [:, None] or transpose",
+    ),
+    _Slip(
+        r"^too many indices for (?:array|tensor)",
+        "An array has fewer axes than the line indexes, as a mono clip or an empty list has.",
+        "leave out the index of the axis that it lacks, or add that axis; if it is empty, mend the "
+        "step that fills it",
+    ),
+    _Slip(
+        r"^index (-?\d+) is out of bounds for (?:axis|dimension) \d+ with size ([1-9]\d*)",
+        "The line takes item {0} of an axis that has only {1}.",
+        "take the loop's limit from that array's own length, or make the array as long as the "
+        "labels, frames or channels that it is to hold",
+    ),
+)
+
+
+def of_a_known_kind(site: Site) -> Fault | None:
+    """Read Python's or numpy's own complaint about a value."""
+    is_pythons = site.name in ("TypeError", "AttributeError", "ValueError", "IndexError")
+    if not site.frame or not is_pythons or site.code.startswith("raise"):
+        return None
+    for slip in _SLIPS:
+        if found := re.search(slip.says, site.failure.headline):
+            words = [word for word in found.groups() if word]
+            return Fault(
+                cause="project-bug",
+                problem=slip.problem.format(*words),
+                fix=f"At {site.where}, {slip.step.format(*words)}. If you did not write that "
+                "line, update the project, and install the versions that it pins.",
+                sure=False,
+                vague=True,
+            )
+    return None
