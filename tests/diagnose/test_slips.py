@@ -47,6 +47,7 @@ def failure_of(code):
         ("{'lr': 1}.lr", "['lr']"),
         ("1 if X > 0 else 0", ".any()"),
         ("y[:] = np.zeros(9)", "cut or pad it"),
+        ("y[:] = np.zeros((8, 2))", ".mean(axis=1)"),
         ("y + np.zeros(3)", "cut them to the shorter"),
         ("y[0, 1]", "the axis that it lacks"),
         ("y[8]", "that array's own length"),

@@ -20,7 +20,18 @@ _WAYS_ROUND = {
     "pin-memory-expanded-tensor": None,
 }
 """The causes whose fix is an edit, each with what spares the edit."""
-_ONLY_COMPUTE = ("torch", "numpy", "einops", "apex")
+_ONLY_COMPUTE = (
+    "torch",
+    "numpy",
+    "einops",
+    "apex",
+    "scipy",
+    "librosa",
+    "matplotlib",
+    "keras",
+    "tensorflow",
+    "tensorflow_core",
+)
 
 
 def remarks(failure: Failure, log: str, *, installs: bool) -> str:
@@ -67,7 +78,7 @@ def for_its_owner(cause: str, fix: str, failure: Failure | None) -> str:
 
 
 def _last_to_compute(failure: Failure) -> Frame | None:
-    """Find the line that gave torch or numpy its tensors. None in a backward pass."""
+    """Find the line that gave torch, numpy or the like its tensors. None in a backward pass."""
     if any(frame.function == "backward" for frame in failure.frames):
         return None
     for frame in reversed(failure.frames):

@@ -54,7 +54,7 @@ _SLIPS = (
     ),
     _Slip(
         rf"^'({_NUMBER})' object is not (?:iterable|subscriptable)|non-iterable ({_NUMBER}) "
-        rf"|^object of type '({_NUMBER})' has no len",
+        rf"|^(?:object|argument) of type '({_NUMBER})' (?:has no len|is not)",
         "One {0} stands where several values are expected.",
         "loop over range() of it if it is a count; otherwise give a list, or return all the values "
         "from the function that made it",
@@ -131,6 +131,11 @@ _SLIPS = (
         r"^expected sequence of length \d+ at dim",
         "Items of different lengths are put into one tensor.",
         "pad or cut them to one length, as with torch.nn.utils.rnn.pad_sequence",
+    ),
+    _Slip(
+        r"^could not broadcast input array from shape \((\d+),2\) into shape \(\1,?\)",
+        "A stereo clip is written into room for a mono one.",
+        "mix it down with .mean(axis=1) first",
     ),
     _Slip(
         r"^could not broadcast input array from shape (\(.*\)) into shape (\(.*\))",
