@@ -37,3 +37,9 @@ def test_a_script_that_failed_is_not_excused_by_the_next_ones_progress():
 def test_an_error_that_a_loop_caught_is():
     caught = trace("NameError: name 'y' is not defined", "/w/train.py <module> load(clip)", "/w/train.py load y")
     assert DIAGNOSER.read(f"{caught}\n{PROGRESS}").findings == ()
+
+
+def test_a_line_of_progress_starts_no_run():
+    step = "Epoch 1 of the training, loss 0.5\n"
+    log = f"{step}{trace(OUT_OF_MEMORY)}\n{step}{trace(NO_FILE('last.pt'))}"
+    assert first(log).cause == "gpu-out-of-memory"

@@ -44,6 +44,13 @@ def failure_of(code):
         ("(X, y).shape", "[0] before .shape"),
         ("[X].to('cpu')", "torch.stack() before .to"),
         ("X.unsqueeze(0)", "torch.from_numpy()"),
+        ("X.pow(2)", "torch.from_numpy()"),
+        ("loss = 0\nloss.backward()", "had no items"),
+        ("f'{str(1):.4f}'", "float()"),
+        ("raise 'no such path'", "raise ValueError(text)"),
+        ("np.take(y, [8])", "from the same rows"),
+        ("import os\nos.makedirs('.')", "exist_ok=True"),
+        ("np.save('a', X)\nopen('a.npy', encoding='utf-8').read()", "the loader for its kind"),
         ("{'lr': 1}.lr", "['lr']"),
         ("1 if X > 0 else 0", ".any()"),
         ("y[:] = np.zeros(9)", "cut or pad it"),
@@ -96,6 +103,10 @@ def test_a_table_or_an_estimator_refuses_its_data(code, said):
         ("RuntimeError: input.size(-1) must be equal to input_size. Expected 40, got 13", "input_size to 13"),
         ("RuntimeError: Expected hidden size (1, 3, 4), got [1, 8, 4]", "anew for each batch"),
         ("RuntimeError: Parent directory features does not exist.", "Create that folder"),
+        ("RuntimeError: weight should contain 2 elements not 1", "mono"),
+        ("RuntimeError: running_mean should contain 7 elements not 32", "num_features to 7"),
+        ("RuntimeError: Expected floating point type for target with class probabilities, got Long", "argmax"),
+        ("TypeError: Object of type Tensor is not JSON serializable", ".item()"),
         ("IndexError: Invalid key: 12 is out of bounds for size 0", "remove_unused_columns"),
         ("ValueError: Invalid filepath extension for saving. Please add", ".weights.h5"),
         ("ValueError: Arguments `target` and `output` must have the same shape.", "one unit for each class"),
@@ -114,3 +125,13 @@ def test_only_a_workers_pickle_is_blamed_on_workers():
 
 def test_a_name_that_looks_like_a_secret_takes_no_word_from_the_answer():
     assert "<redacted>" not in first(trace("AttributeError: 'Api' object has no attribute 'get_secret'")).problem
+
+
+def test_no_checkpoint_to_average_is_no_empty_dataset():
+    log = trace("StopIteration", "/w/utils/checkpoints.py average total = next(states)")
+    assert first(log).cause == "model-file-missing"
+
+
+def test_a_gpu_that_tensorflow_lacks_is_not_blamed_on_torch():
+    log = "TensorFlow version: 1.15.0\n" + trace("Exception: No GPU devices available.")
+    assert "TensorFlow sees none" in first(log).problem

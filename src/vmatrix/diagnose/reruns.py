@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from vmatrix.diagnose.failure import Failure
+from vmatrix.diagnose.log.lines import is_progress
 from vmatrix.diagnose.log.scanning import Scan
 
 _SHORTEST_GREETING = 12
@@ -46,6 +47,6 @@ def _greeting(head: bytes) -> re.Pattern[bytes] | None:
     line = head.lstrip().partition(b"\n")[0][:_LONGEST_GREETING]
     # The times that start the later lines have been cleaned away.
     words = re.split(rb"\d+", re.sub(rb"^[^A-Za-z]+", b"", line).rstrip())
-    if sum(map(len, words)) < _SHORTEST_GREETING or b"Traceback" in line:
+    if sum(map(len, words)) < _SHORTEST_GREETING or b"Traceback" in line or is_progress(line):
         return None
     return re.compile(rb"\d{1,20}".join(map(re.escape, words)))

@@ -111,9 +111,9 @@ def by_kind(failure: Failure, path: str | None) -> Advice:
         return advice
     return Advice(
         problem=f"{path or 'A file that this line opens'} does not exist.",
-        fix="Run the step that makes it (the clone, the download or the preparation) again, and "
-        "mend the error that it prints; or correct the path. If the project chose that path "
-        "itself, update the project.",
+        fix="Compare its name and its folder with what is there, and correct the path. Or run the "
+        "step that makes it (the clone, the download or the preparation) again, and mend the error "
+        "that it prints. If the project chose that path itself, update the project.",
     )
 
 

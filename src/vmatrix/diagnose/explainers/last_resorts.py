@@ -64,8 +64,9 @@ def _by_its_place(case: Case, failures: Sequence[Failure]) -> Explanation | None
     """Explain a slip inside a library or, where the log holds no other exception, an echo."""
     own = [link for failure in failures for link in links(failure, case.rules) if link.type]
     if own:
-        with_frames = next((link for link in own if link.frames), None)
-        return libraries.explain(case, with_frames) if with_frames else None
+        with_frames = [link for link in own if link.frames]
+        from_a_cell = [link for link in with_frames if link.frames[0].in_a_notebook]
+        return libraries.explain(case, (from_a_cell or with_frames)[0]) if with_frames else None
     found = topics.explain(case, failures[0].root)
     return found if found and not found.vague else None
 

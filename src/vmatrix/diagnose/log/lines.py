@@ -93,6 +93,10 @@ def outlived(text: bytes, end: int, reach: int) -> bool:
     return len(_PROGRESS.findall(until_next_failure)) >= 3
 
 
+def is_progress(line: bytes) -> bool:
+    return bool(_PROGRESS.search(line))
+
+
 def quote(text: bytes, start: int, end: int) -> str:
     """Return a message's line, safe to print. Of a long one, the part from the error's name on."""
     begin, stop = _line_start(text, start), _line_end(text, end)

@@ -92,7 +92,7 @@ def check_failed(site: Site) -> Fault | None:
 def _is_a_refusal(site: Site) -> bool:
     said = site.failure.headline
     if site.name in ("TypeError", "IndexError", "KeyError"):  # Python words most of these itself
-        return site.code.startswith("raise") and instructs(said)
+        return site.code.startswith("raise") and instructs(said) and "BaseException" not in said
     if site.name in ("RuntimeError", "Exception", "Error", "OSError"):
         return instructs(said)
     return site.name in ("ValueError", "NotImplementedError")
@@ -168,7 +168,8 @@ def any_other(site: Site) -> Fault | None:
         return Fault(
             cause="project-bug",
             problem="The code makes a file or a folder that an earlier run has left there.",
-            fix="Move the one that the message names away, or choose another name for the run.",
+            fix="For a folder that may be used again, pass exist_ok=True to makedirs or mkdir at "
+            f"{site.where}. Or move it away, or choose another name for the run.",
         )
     is_sure = site.failure.type.startswith("sqlite3.") or site.name == "RecursionError"
     if is_sure or site.name in ("TypeError", "AttributeError", "ValueError"):

@@ -107,6 +107,12 @@ def no_items(site: Site) -> Fault | None:
     counts = site.mentions(rf"{_LOADS_DATA}|len\(|valid|eval|train|prepro")
     found_none = site.name == "ZeroDivisionError" or site.says("ValueError", _NOTHING_TO_CHOOSE)
     ran_out = site.frame and site.name == "StopIteration" and not site.mentions(r"\(\w*(out|res)")
+    if ran_out and site.mentions(r"checkpoint|ckpt|state_dict"):
+        return Fault(
+            cause="model-file-missing",
+            problem="The code found no checkpoint where it looks for them.",
+            fix="Give the folder of the run that saved them, or train until one is saved.",
+        )
     if (found_none and counts) or ran_out:
         return Fault(
             cause="dataset-empty",

@@ -34,8 +34,8 @@ def by_torch(failure: Failure) -> Explanation | None:
         "TypeError",
         "IndexError",
     ):  # Python's own code raises these too
-        is_torchs = (
-            bool(_IN_TORCHS_WORDS.search(failure.message)) and "NoneType" not in failure.message
+        is_torchs = bool(_IN_TORCHS_WORDS.search(failure.message)) and not re.search(
+            "NoneType|JSON", failure.message
         )
     if own is None or not is_torchs:
         return None

@@ -8,8 +8,11 @@ from vmatrix.diagnose.explainers.own_code.fault import Fault, Site
 _NUMBER = r"(?:int|float|bool|numpy\.(?:int|float)\d*)"
 _FUNCTION = r"(?:function|method|builtin_function_or_method)"
 _OPERATOR = r"(?:operand type\(s\) for \S+|not supported between instances of)"
-_OF_AN_ARRAY = "shape|size|ndim|reshape|mean|sum|max|min|astype|flatten|tolist|T"
-_OF_A_TENSOR = "to|cuda|cpu|device|detach|numpy|dim|float|long|view|permute|unsqueeze|backward"
+_OF_AN_ARRAY = "shape|size|ndim|reshape|mean|sum|max|min|astype|flatten|tolist|T|dtype|view"
+_OF_A_TENSOR = (
+    "to|cuda|cpu|device|detach|numpy|dim|float|long|permute|unsqueeze|backward|contiguous|clone"
+    "|pow|abs|exp|log|sqrt|norm|numel|expand|type"
+)
 
 
 class _Slip(NamedTuple):
@@ -107,6 +110,22 @@ _SLIPS = (
         "call .detach().cpu().numpy() before .{0}",
     ),
     _Slip(
+        rf"^'(int|float)' object has no attribute '({_OF_AN_ARRAY}|{_OF_A_TENSOR}|item)'",
+        "A plain {0} is used as an array or a tensor.",
+        "take .{1} out, or make an array or a tensor of it first; if it is a sum that began at 0, "
+        "the loop that adds to it had no items",
+    ),
+    _Slip(
+        r"^Unknown format code '\w' for object of type 'str'|^unsupported format string passed to",
+        "A value that is no number is formatted as one.",
+        "put float() round it, or leave the format out",
+    ),
+    _Slip(
+        r"^exceptions must derive from BaseException",
+        "The code gives up over another fault, and raises a plain text.",
+        "see what the `if` above the `raise` checks, and mend that; write raise ValueError(text)",
+    ),
+    _Slip(
         r"^'dict' object has no attribute '(\w+)'",
         "A plain dict is used as an object with {0}.",
         "write ['{0}'] for a key; to move a batch, move each of its values",
@@ -166,7 +185,7 @@ _SLIPS = (
 def of_a_known_kind(site: Site) -> Fault | None:
     """Read Python's or numpy's own complaint about a value."""
     is_pythons = site.name in ("TypeError", "AttributeError", "ValueError", "IndexError")
-    if not site.frame or not is_pythons or site.code.startswith("raise"):
+    if not site.frame or not is_pythons or re.match(r"raise \w+\(", site.code):
         return None
     for slip in _SLIPS:
         if found := re.search(slip.says, site.failure.headline):

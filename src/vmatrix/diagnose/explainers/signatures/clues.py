@@ -47,6 +47,7 @@ def _shapes(case: Case, hit: Hit) -> Reading:
         r"|to have (\d{1,9}) channels, but got (\d{1,9})"
         r"|Expected (?:size )?(\d{1,9}),? (?:but )?got (?:size )?(\d{1,9})"
         r"|multiplied \(\d+x(\d{1,9}) and (\d{1,9})x"
+        r"|should contain (\d{1,9}) elements not (\d{1,9})"
         r"|normalized_shape=\[(\d{1,9})\].* size ?\[.*?(\d{1,9})\]",
         said,
     )
@@ -112,6 +113,9 @@ def _layer_given_another_width(said: str) -> tuple[str, str] | None:
     elif found := re.search(r"input_size. Expected (\d+), got (\d+)", said):
         given, wanted, option = found[2], found[1], "input_size"
         other = "features go on the last axis, where transpose(1, 2) puts them"
+    elif found := re.search(r"should contain (\d+) elements not (\d+)", said):
+        given, wanted, option = found[1], found[2], "num_features"
+        other = "channels go on the second axis, where transpose(1, 2) puts them"
     elif found := re.search(r"normalized_shape=\[(\d+)\].* size ?\[.*?(\d+)\]", said):
         given, wanted, option = found[2], found[1], "normalized_shape"
         other = "features go on the last axis, where transpose(1, 2) puts them"
