@@ -23,11 +23,12 @@ def notebook_of(code):
     """Save what real IPython prints for a cell, as Jupyter does."""
     ran = subprocess.run([sys.executable, "-c", RUNS_A_CELL, code], capture_output=True, text=True, check=True)
     outputs = [
-        {"output_type": "stream", "name": "stdout", "text": ["loading\n", "no line end"]},
+        {"output_type": "stream", "name": "stdout", "text": ["loading\n", "half a character \ud83d, and no line end"]},
         {"output_type": "display_data", "data": {"image/png": "AAAA"}},
-        {"output_type": "error", "traceback": json.loads(ran.stdout)},
+        {"output_type": "error", "ename": "NameError", "traceback": json.loads(ran.stdout)},
     ]
     cells = [{"cell_type": "markdown", "source": "CUDA out of memory"}, {"source": code, "outputs": outputs}]
+    cells.append({"outputs": [{"output_type": "stream", "text": "step 1 loss 0.5\n" * 5}]})
     return json.dumps({"cells": cells, "nbformat": 4}, indent=1)
 
 

@@ -1,5 +1,7 @@
 """What a notebook changes: its errors are saved in its cells, and its kernel outlives them."""
 
+import json
+
 import msgspec
 
 from vmatrix.diagnose.failure import Failure
@@ -16,6 +18,7 @@ _OF_EDITED_CODE = ("checkout-incomplete", "import-path", "package-mismatch", "pr
 class _Output(msgspec.Struct):
     text: str | list[str] = ""
     traceback: list[str] = []
+    ename: str = ""
 
 
 class _Cell(msgspec.Struct):
@@ -27,10 +30,10 @@ class _Notebook(msgspec.Struct):
 
 
 def printed_by(notebook: bytes, name: str) -> str:
-    """Return what the cells of a saved notebook printed, errors too, in their order."""
+    """Return what a saved notebook's cells printed, up to the first that failed."""
     try:
-        cells = msgspec.json.decode(notebook.decode("utf-8-sig"), type=_Notebook).cells
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        cells = msgspec.convert(json.loads(notebook), _Notebook).cells
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(
             f"cannot read the notebook {name}",
             cause=str(error),
@@ -41,6 +44,8 @@ def printed_by(notebook: bytes, name: str) -> str:
         for output in cell.outputs:
             text = "".join(output.text) + "\n".join(output.traceback)
             printed += [text.removesuffix("\n") + "\n"] if text else []
+        if any(output.ename not in ("", "KeyboardInterrupt") for output in cell.outputs):
+            break
     return "".join(printed)
 
 
