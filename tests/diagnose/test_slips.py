@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 
 import pytest
-from diagnose.test_reasoning import SITE, first, trace
+from diagnose.test_reasoning import NO_FILE, SITE, first, trace
 
 NUMPY = "import numpy as np\nX = np.zeros((8, 4))\ny = np.arange(8) % 2\n"
 PANDAS = "import io, pandas as pd\ntable = pd.DataFrame({'path': ['a', 'b']})\n"
@@ -44,13 +44,19 @@ def failure_of(code):
         ("(X, y).shape", "[0] before .shape"),
         ("[X].to('cpu')", "torch.stack() before .to"),
         ("X.unsqueeze(0)", "torch.from_numpy()"),
+        ("iter(y).next()", "next(iterator)"),
+        ("'a'.decode()", "take .decode() out"),
+        ("a, b, c = zip(*[line.split('|') for line in ['a|b']])", "| separators"),
         ("X.pow(2)", "torch.from_numpy()"),
         ("loss = 0\nloss.backward()", "had no items"),
         ("f'{str(1):.4f}'", "float()"),
         ("raise 'no such path'", "raise ValueError(text)"),
         ("np.take(y, [8])", "from the same rows"),
         ("import os\nos.makedirs('.')", "exist_ok=True"),
-        ("np.save('a', X)\nopen('a.npy', encoding='utf-8').read()", "the loader for its kind"),
+        (
+            "import pickle\nwith open('a', 'wb') as f: pickle.dump(X, f)\nopen('a', encoding='utf-8').read()",
+            "the loader for its kind",
+        ),
         ("{'lr': 1}.lr", "['lr']"),
         ("1 if X > 0 else 0", ".any()"),
         ("y[:] = np.zeros(9)", "cut or pad it"),
@@ -60,7 +66,7 @@ def failure_of(code):
         ("y[8]", "that array's own length"),
         ("np.stack([y, y[1:]])", "one number of frames"),
         ("np.pad(y, (0, -2))", "max(0,"),
-        ("a, b, c = zip(*[(1, 2)])", "__getitem__"),
+        ("batch = [(1, 2)]\na, b, c = zip(*batch)", "__getitem__"),
         ("x = \u201ca\u201d", "curly quote"),
         ("x = (1,", "Close the bracket"),
         ("if X:\nx = 1", "Indent that line"),
@@ -85,7 +91,7 @@ def test_a_slip_is_given_its_edit(code, said):
         (SKLEARN + "scaler.fit(X).transform(X[:, :3])", "exactly as in training"),
         (SKLEARN + "svm.SVC().fit(X, y[:4])", "one row for each clip"),
         (SKLEARN + "svm.SVC().fit(X.reshape(8, 2, 2), y)", "X.reshape(len(X), -1)"),
-        (SKLEARN + "svm.SVC().fit(X * np.nan, y)", "np.nan_to_num"),
+        (SKLEARN + "svm.SVC().fit(X * np.nan, y)", "Find the rows that hold it"),
         (SKLEARN + "metrics.accuracy_score(np.eye(2)[y], y)", "argmax"),
         (SKLEARN + "metrics.classification_report(y, y, target_names=list('abc'))", "labels="),
         (SKLEARN + "model_selection.train_test_split(X, stratify=np.arange(8))", "without stratify"),
@@ -135,3 +141,15 @@ def test_no_checkpoint_to_average_is_no_empty_dataset():
 def test_a_gpu_that_tensorflow_lacks_is_not_blamed_on_torch():
     log = "TensorFlow version: 1.15.0\n" + trace("Exception: No GPU devices available.")
     assert "TensorFlow sees none" in first(log).problem
+
+
+@pytest.mark.parametrize(
+    ("log", "said"),
+    [
+        (trace(NO_FILE("results/train.json")), "comes with the dataset"),
+        (trace(NO_FILE("configs/train.json")), "configuration that came with the model"),
+        (trace("UnicodeDecodeError: 'utf-8' codec can't decode byte 0x89 in position 0: invalid start byte"), "UTF-8"),
+    ],
+)
+def test_a_file_is_not_taken_for_another_kind(log, said):
+    assert said in first(log).fix

@@ -80,7 +80,7 @@ class Diagnoser:
         situation = situation or Situation()
         context = read_context(self._matrix, scan, situation)
         raised = read_failures(scan.excerpts)
-        if rerun := last_run(scan, raised):
+        if rerun := last_run(scan, raised, self._rules):
             scan, raised = rerun, read_failures(rerun.excerpts)
         case = Case(
             matrix=self._matrix,

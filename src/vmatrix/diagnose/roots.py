@@ -11,10 +11,9 @@ _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 
 def standing(failures: Sequence[Failure], rules: Rules) -> list[Failure]:
     """Leave out the failures that the job survived, and repeats, as of several ranks."""
-    fatal = [failure for failure in failures if not failure.survived]
     distinct: dict[tuple[tuple[str, str], ...], Failure] = {}
-    for failure in fatal or filter(_ended_a_step, failures):
-        if all(_is_noise(link, rules.noise) for link in failure.chain()):
+    for failure in failures:
+        if failure.survived or all(_is_noise(link, rules.noise) for link in failure.chain()):
             continue
         key = tuple((link.name, link.message[:200]) for link in failure.chain())
         if key not in distinct or not distinct[key].frames:
@@ -45,12 +44,6 @@ def root_failure(failures: Sequence[Failure], rules: Rules) -> Failure | None:
         if candidates:
             return candidates[0]
     return None
-
-
-def _ended_a_step(failure: Failure) -> bool:
-    """Say whether the progress after an exception is likelier that of a job's next script."""
-    calls_main = failure.ended_a_script and "main(" in (failure.frames[0].code or "")
-    return calls_main and len(failure.frames) > 1
 
 
 def _is_noise(failure: Failure, noise: Sequence[Phrase]) -> bool:

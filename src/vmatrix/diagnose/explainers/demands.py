@@ -48,7 +48,7 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
             remedy=remedy,
         )
     is_of_an_import = failure.name in ("ImportError", "ModuleNotFoundError", "PackageNotFoundError")
-    if names and (is_of_an_import or re.search(r"\bpip\b", said)):
+    if names and (is_of_an_import or re.search(r"pip install|installed using pip", said)):
         return explanation(
             failure,
             Weight.LIKELY,

@@ -91,7 +91,8 @@ def by_kind(failure: Failure, path: str | None) -> Advice:
             problem=f"{path}, which holds the project's variables, does not exist.",
             fix="Copy the project's example, such as .env.example, to that name and fill it in.",
         )
-    if name.endswith(_MADE_BY_A_STEP) or _FEATURES.search(name) or _MANIFEST.search(name):
+    is_a_manifest = _MANIFEST.search(name) and not re.search("conf|hparams", name)
+    if name.endswith(_MADE_BY_A_STEP) or _FEATURES.search(name) or is_a_manifest:
         return Advice(
             problem=f"{path} does not exist.",
             fix="Such a file comes with the dataset, or is written by an earlier step that was "

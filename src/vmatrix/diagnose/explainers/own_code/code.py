@@ -11,6 +11,7 @@ _INSTRUCTS = re.compile(
     r"|supported|only|at least|too (long|short)|empty)\b|\u8bf7"
 )
 _LISTS_WHAT_IT_REFUSES = re.compile(r"('[\w.-]+').*\[.*\1")
+_MEMBER_GONE = r"'([A-Z]\w+)' object has no attribute '(?!(?:astype|copy|tobytes)')(\w+)"
 _OF_PYTHON = re.compile(r"unpack|invalid literal|^\[(Errno|WinError)")
 
 
@@ -115,7 +116,7 @@ def call_out_of_step(site: Site) -> Fault | None:
         problem, step = f"{found[1]}() {found[2]}", "pass only those"
     elif found := site.says("ValueError", r"values to unpack \(expected (\d+)"):
         problem, step = f"The line expects {found[1]} values", "unpack as many as are returned"
-    elif found := site.says("AttributeError", r"'(?!Tensor')([A-Z]\w+)' object has no .* '(\w+)"):
+    elif found := site.says("AttributeError", _MEMBER_GONE):
         problem, step = f"There is no {found[2]} in {found[1]}", "use the name that it has now"
         step += " (dir() lists them)"
         step += f". If a step that loads something should have set {found[2]}, mend its error"

@@ -107,7 +107,7 @@ def no_items(site: Site) -> Fault | None:
     counts = site.mentions(rf"{_LOADS_DATA}|len\(|valid|eval|train|prepro")
     found_none = site.name == "ZeroDivisionError" or site.says("ValueError", _NOTHING_TO_CHOOSE)
     ran_out = site.frame and site.name == "StopIteration" and not site.mentions(r"\(\w*(out|res)")
-    if ran_out and site.mentions(r"checkpoint|ckpt|state_dict"):
+    if ran_out and site.mentions(r"checkpoint|ckpt") and not site.mentions("loader|data"):
         return Fault(
             cause="model-file-missing",
             problem="The code found no checkpoint where it looks for them.",
@@ -144,7 +144,8 @@ def list_malformed(site: Site) -> Fault | None:
             "expects.",
             fix=f"Give {parts[1]} in the form of the project's examples: {site.code}",
         )
-    if unpacks and re.search(r"zip\(\*|for .* in .*(loader|batch)|= batch$", site.code):
+    of_a_batch = re.search(r"zip\(\*batch|for .* in .*(loader|batch)|= batch$", site.code)
+    if unpacks and of_a_batch and "split(" not in site.code and "got 0" not in site.message:
         return Fault(
             cause="project-bug",
             problem="The dataset's items hold another number of values than this line unpacks.",

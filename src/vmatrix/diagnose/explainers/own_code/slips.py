@@ -112,8 +112,8 @@ _SLIPS = (
     _Slip(
         rf"^'(int|float)' object has no attribute '({_OF_AN_ARRAY}|{_OF_A_TENSOR}|item)'",
         "A plain {0} is used as an array or a tensor.",
-        "take .{1} out, or make an array or a tensor of it first; if it is a sum that began at 0, "
-        "the loop that adds to it had no items",
+        "see how it came to be one: if it is a sum that began at 0, the loop that adds to it had "
+        "no items; otherwise keep the array or the tensor that it was taken from",
     ),
     _Slip(
         r"^Unknown format code '\w' for object of type 'str'|^unsupported format string passed to",
@@ -131,7 +131,22 @@ _SLIPS = (
         "write ['{0}'] for a key; to move a batch, move each of its values",
     ),
     _Slip(
-        r"^'([\w.]+)' object has no attribute '(\w+)'",
+        r"^'\w*(?:Iter|iterator|generator)' object has no attribute 'next'",
+        "An iterator no longer has a method next.",
+        "write next(iterator)",
+    ),
+    _Slip(
+        r"^'numpy.ndarray' object has no attribute '(tostring|ptp|itemset)'",
+        "numpy 2 has taken {0} from its arrays.",
+        "write .tobytes() for .tostring(), np.ptp(x) for x.ptp(), and x[i] = value for itemset",
+    ),
+    _Slip(
+        r"^'str' object has no attribute 'decode'",
+        "A text is decoded that was bytes under Python 2, or in an older release of a library.",
+        "take .decode() out",
+    ),
+    _Slip(
+        r"^'(str|bytes|list|tuple|set|int|float|bool)' object has no attribute '(\w+)'",
         "A value of type {0} is used as an object with {1}.",
         "see where that value was last set, and give the loaded or converted object in its place",
     ),
