@@ -85,7 +85,7 @@ def test_planted_faults():
 def test_planted_faults_get_the_step_that_mends_them():
     steps = {
         "nn.Conv1d(80, 1, 1)(torch.ones(1, 69, 80))": "Transpose",
-        "nn.Conv1d(80, 1, 1)(torch.ones(1, 69, 70))": "Print both shapes",
+        "nn.Conv1d(80, 1, 1)(torch.ones(1, 69, 70))": "in_channels to 69",
         "q = torch.ones(4, 2, 7, 8); F.scaled_dot_product_attention(q, q, q, attn_mask=torch.ones(4, 7))": "None, :]",
         "F.ctc_loss(torch.ones(5, 1, 3).bfloat16(), torch.ones(1, 2).long(), [5], [2])": "Convert its input",
         "torch.optim.Adam([x]).load_state_dict(torch.optim.Adam([x, x.detach()]).state_dict())": "a new optimizer",
