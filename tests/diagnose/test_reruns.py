@@ -57,3 +57,56 @@ def test_what_follows_from_a_failure_does_not_replace_it(then):
 )
 def test_such_a_first_line_starts_no_run(one, other):
     assert first(run(1, OUT_OF_MEMORY, greeting=one) + run(1, SLIP, greeting=other)).cause == "gpu-out-of-memory"
+
+
+def trained(steps):
+    return "".join(f"step {step} loss 0.5\n" for step in range(steps))
+
+
+def crash(error, script):
+    return trace(error, f"/w/{script} <module> main()") + "\n"
+
+
+def test_a_failure_that_a_whole_training_followed_is_past():
+    log = crash(OUT_OF_MEMORY, "plot.py") + "file loaded\n" * 500 + trained(30) + crash(NO_FILE("b.csv"), "main.py")
+    assert [finding.cause for finding in DIAGNOSER.read(log).findings] == ["file-missing"]
+
+
+def test_a_few_steps_of_another_rank_are_no_new_run():
+    log = crash(OUT_OF_MEMORY, "main.py") + "file loaded\n" * 500 + trained(8) + crash(SLIP, "main.py")
+    assert first(log).cause == "gpu-out-of-memory"
+
+
+def served(time, error):
+    return f"{time},123 - app - ERROR - failed\n" + trace(error, "/w/app.py speak go()") + "\n"
+
+
+@pytest.mark.parametrize("filler", ["", "a request\n" * 60_000], ids=["short", "long"])
+def test_a_servers_log_is_read_from_its_last_long_pause(filler):
+    log = filler + served("2026-01-01 10:00:00", OUT_OF_MEMORY) + served("2026-01-03 09:12:40", SLIP)
+    [finding] = DIAGNOSER.read(log).findings
+    assert (finding.cause, finding.line_number) == ("project-bug", len(log.splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("time", "error"),
+    [
+        pytest.param("2026-01-01 10:42:00", SLIP, id="within-the-hour"),
+        pytest.param("2026-01-01 18:00:02", SLIP, id="another-time-zone"),
+        pytest.param("2026-13-45 18:12:00", SLIP, id="no-date"),
+        pytest.param("2026-01-01 12:12:00", "TypeError: 'NoneType' object is not callable", id="never-loaded"),
+    ],
+)
+def test_such_a_pause_ends_no_session(time, error):
+    assert first(served("2026-01-01 10:00:00", OUT_OF_MEMORY) + served(time, error)).cause == "gpu-out-of-memory"
+
+
+def test_an_error_that_follows_from_another_leads_back_only_to_that_session():
+    log = served("2026-01-01 10:00:00", NO_MODULE("yaml")) + served("2026-01-02 11:10:00", OUT_OF_MEMORY)
+    log += served("2026-01-02 13:20:00", "TypeError: 'NoneType' object is not callable")
+    assert first(log).cause == "gpu-out-of-memory"
+
+
+def test_a_loggers_next_line_is_no_part_of_the_message():
+    log = served("2026-01-01 10:00:00", "KeyError: 'logger'") + "2026-01-01 10:00:01,5 - app - INFO - done\n"
+    assert DIAGNOSER.read(log).failure.message == "'logger'"

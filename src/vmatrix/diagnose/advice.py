@@ -35,7 +35,7 @@ def advise(case: Case, finding: Finding, root: Failure | None) -> Finding:
     if root:
         fix += notebooks.remarks(finding, root)
     if case.follows_other_runs:
-        fix += " The log holds several runs, and this is about the last that failed."
+        fix += " The log holds several runs or sessions, and this is about the last that failed."
     if finding.remedy.python:
         fix += " Install the project's requirements into the new environment."
     else:

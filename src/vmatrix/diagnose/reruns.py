@@ -1,7 +1,7 @@
-"""A log that several runs of one script were appended to. Only the last is still to be mended."""
+"""A log that several runs or sessions were appended to. Only the last is still to be mended."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -13,36 +13,44 @@ from vmatrix.diagnose.rules import Rules
 
 _SHORTEST_GREETING = 12
 _ANY_PROGRAMS = re.compile(rb"(?i)traceback|warn")
+_LOSS = re.compile(rb"(?i)loss\w{0,12}[ :=]{1,3}\d[^\r\n]*")
+_STEPS_OF_A_RUN = 20
+"""More than the other ranks print once one has failed, and than a buffer holds back."""
 
 
 def last_run(scan: Scan, raised: Sequence[Failure], rules: Rules) -> Scan | None:
-    """Return what the log holds of its last failed run. None where it may all be one job.
-
-    A run starts where the log's first line comes again, after the script has ended in an exception.
-    """
+    """Return what the log holds of its last failed run. None where it may all be one job."""
     failures = [failure for failure in raised if links(failure, rules)]
-    ended = [failure for failure in failures if failure.ended_a_script]
-    if len({failure.frames[0].file for failure in ended}) != 1:
-        return None  # different scripts are steps of one job
+    if not failures:
+        return None
     errors = [failure.offset for failure in failures]
     errors += [hit.offset for hit in scan.hits if hit.tone != "warning"]
-    rest = _from_last_greeting(scan, after=ended[0].offset, before=max(errors))
-    if rest is None:
-        return None
+    end = max(errors)
 
-    hits = tuple(hit for hit in scan.hits if hit.offset >= rest.offset)
-    if any(hit.rule.signature.role == "aftermath" for hit in hits):
-        return None
-    previous = [failure for failure in ended if failure.offset < rest.offset][-1]
-    if any(_may_follow_from(each, previous) for each in failures if each.offset >= rest.offset):
-        return None
-    later = [each for each in scan.excerpts if each.offset > rest.offset]
-    stop = scan.stop if scan.stop and scan.stop.offset >= rest.offset else None
-    return replace(scan, hits=hits, stop=stop, excerpts=(rest, *later))
+    starts = [*_after_greeting(scan, failures, end), *_after_pauses(scan, failures, end)]
+    starts = [start for start in starts if not _lacks_a_result(failures, start)]
+    starts += _after_training(scan, failures)
+    for start in sorted(starts, key=lambda each: each.offset, reverse=True):
+        rest = _from(scan, start)
+        later = [failure for failure in failures if failure.offset >= start.offset]
+        is_aftermath = any(hit.rule.signature.role == "aftermath" for hit in rest.hits)
+        if not is_aftermath and not any(map(_is_a_late_rank, later)):
+            return rest
+    return None
 
 
-def _from_last_greeting(scan: Scan, *, after: int, before: int) -> Excerpt | None:
-    """Find the log's first line again, whatever its time, between two offsets."""
+def _from(scan: Scan, start: Excerpt) -> Scan:
+    hits = tuple(hit for hit in scan.hits if hit.offset >= start.offset)
+    later = [each for each in scan.excerpts if each.offset > start.offset]
+    stop = scan.stop if scan.stop and scan.stop.offset >= start.offset else None
+    return replace(scan, hits=hits, stop=stop, excerpts=(start, *later))
+
+
+def _after_greeting(scan: Scan, failures: Sequence[Failure], end: int) -> Iterator[Excerpt]:
+    """Find the log's first line again, whatever its time, after an exception ended the script."""
+    ended = [failure for failure in failures if failure.ended_a_script]
+    if len({failure.frames[0].file for failure in ended}) != 1:
+        return  # different scripts are steps of one job
     first_line = scan.head.lstrip().partition(b"\n")[0].rstrip()
     greeting = re.sub(rb"^[^A-Za-z]+", b"", first_line)
     if (
@@ -50,18 +58,56 @@ def _from_last_greeting(scan: Scan, *, after: int, before: int) -> Excerpt | Non
         or _ANY_PROGRAMS.search(greeting)
         or is_progress(greeting)
     ):
-        return None
+        return
     for excerpt in reversed(scan.excerpts):
-        start, end = max(after - excerpt.offset, 0), max(before - excerpt.offset, 0)
-        at = excerpt.text.rfind(greeting, start, end)
+        at = excerpt.text.rfind(greeting, *_within(excerpt, ended[0].offset, end))
         if at >= 0:
-            return excerpt.rest_from(at)
-    return None
+            yield excerpt.rest_from(at)
+            return
 
 
-def _may_follow_from(failure: Failure, previous: Failure) -> bool:
-    """Say whether it may be a late rank's, or a later step's that lacks the result of another."""
-    modules = [frame.module or "" for frame in failure.frames[-2:]]
-    if failure.name.startswith("Dist") or any("torch.distributed" in each for each in modules):
+def _after_pauses(scan: Scan, failures: Sequence[Failure], end: int) -> Iterator[Excerpt]:
+    """Find where the log goes on after an hour's silence, between two errors."""
+    for line_number in scan.pauses:
+        for excerpt in scan.excerpts:
+            rest = excerpt.from_line(line_number)
+            if rest and failures[0].offset < rest.offset <= end:
+                yield rest
+
+
+def _after_training(scan: Scan, failures: Sequence[Failure]) -> Iterator[Excerpt]:
+    """Find the last step of a training that ran after a script had ended in an exception."""
+    crashes = [each.offset for each in failures if each.ended_a_script and not each.survived]
+    for hit in scan.hits:  # in a long log, only these tell of the tracebacks in its middle
+        if hit.tone == "raised" and not hit.outlived and b"in <module>" in hit.before:
+            crashes.append(hit.offset)
+    if not crashes:
+        return
+    for excerpt in reversed(scan.excerpts):
+        between = _within(excerpt, min(crashes), failures[-1].offset)
+        steps = [step.start() for step in _LOSS.finditer(excerpt.text, *between)]
+        if len(steps) >= _STEPS_OF_A_RUN:
+            # Not from the very last: a traceback may show a line of code that reads like a step.
+            yield excerpt.rest_from(steps[-_STEPS_OF_A_RUN // 2])
+            return
+
+
+def _within(excerpt: Excerpt, start: int, end: int) -> tuple[int, int]:
+    return max(start - excerpt.offset, 0), max(end - excerpt.offset, 0)
+
+
+def _lacks_a_result(failures: Sequence[Failure], start: Excerpt) -> bool:
+    """Say whether the first failure after `start` may lack what the one before it was to make."""
+    previous = [failure for failure in failures if failure.offset < start.offset][-1]
+    following = next((failure for failure in failures if failure.offset >= start.offset), None)
+    if following is None:
+        return False
+    # Only a program that outlives an exception is left with a model that never loaded.
+    if "NoneType" in following.message and not previous.ended_a_script:
         return True
-    return failure.name == "FileNotFoundError" and previous.name != "FileNotFoundError"
+    return following.name == "FileNotFoundError" and previous.name != "FileNotFoundError"
+
+
+def _is_a_late_rank(failure: Failure) -> bool:
+    modules = [frame.module or "" for frame in failure.frames[-2:]]
+    return failure.name.startswith("Dist") or any("torch.distributed" in each for each in modules)

@@ -1,6 +1,7 @@
 """A log of any size as overlapping blocks, without its colours and line prefixes."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 
 import webencodings
@@ -55,6 +56,12 @@ class Blocks:
         self._offset = 0
         self._line = 1
         self._follows_failure = True
+        self._recent: deque[bytes] = deque(maxlen=3)
+
+    @property
+    def uncleaned_end(self) -> bytes:
+        """The last few hundred kB that were read, with their prefixes."""
+        return b"".join(self._recent)
 
     def feed(self, data: bytes) -> Iterator[Block]:
         """Yield the blocks that these bytes complete."""
@@ -76,6 +83,7 @@ class Blocks:
         cut = len(data) if final else _safe_cut(data)
         self._held = data[cut:]
         data = data[:cut]
+        self._recent.append(data)
         # Cleaning costs more than all the rest, and only the lines near a failure need it. The
         # others are still searched, with their prefixes.
         tells_of_failure = any(word in data for word in _SIGNS_OF_FAILURE)

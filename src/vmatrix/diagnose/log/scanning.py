@@ -9,6 +9,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from vmatrix.diagnose.log import lines
 from vmatrix.diagnose.log.blocks import MARGIN, Block, Blocks
+from vmatrix.diagnose.log.pauses import pauses
 from vmatrix.diagnose.log.phrases import Phrase, Positions, any_in, letters
 from vmatrix.diagnose.rules import Rule, Rules
 from vmatrix.model import Record
@@ -60,6 +61,14 @@ class Excerpt(Record, frozen=True, kw_only=True):
         line_number = self.line_number + self.text.count(b"\n", 0, start)
         return Excerpt(text=self.text[start:], offset=self.offset + start, line_number=line_number)
 
+    def from_line(self, line_number: int) -> "Excerpt | None":
+        """Return one of the log's lines and what follows it. None: it does not start in here."""
+        above = line_number - self.line_number
+        if not 0 < above <= self.text.count(b"\n"):
+            return None
+        rest = self.text.split(b"\n", above)[-1]
+        return self.rest_from(len(self.text) - len(rest))
+
 
 class Scan(Record, frozen=True, kw_only=True):
     """All that is kept of a log."""
@@ -70,6 +79,8 @@ class Scan(Record, frozen=True, kw_only=True):
     tail: bytes
     excerpts: tuple[Excerpt, ...]
     """Its end, and the stretches that hold its first and last tracebacks."""
+    pauses: tuple[int, ...]
+    """The numbers of the last few lines that came after an hour's silence."""
 
 
 class Span(Record, frozen=True, kw_only=True, order=True):
@@ -137,6 +148,7 @@ class Scanner:
             head=self._head,
             tail=block.text[-_ENDS:] if longer_than_head else b"",
             excerpts=_excerpts([*self._first_kept, *self._last_kept, block]),
+            pauses=pauses(self._blocks.uncleaned_end, last_line=block.line_at(len(block.text))),
         )
 
     def _read(self, block: Block) -> None:

@@ -74,6 +74,7 @@ _ANY_CLASS = re.compile(
 )
 _ENDS_MESSAGE = re.compile(
     r"\s*(?:\[|\(\w+\) |PS |[A-Za-z]:\\\S*>|\$ |INFO\b|DEBUG\b|WARNING\b|ERROR\b|Press any key"
+    r"|- \S+ - (?:INFO|DEBUG|WARNING|ERROR|CRITICAL)\b"  # logging's usual line, without its time
     r"|note: |hint: |```|\"\"\"|-{20})|.*\d ?(?:it/s|s/it)\b"
 )
 
