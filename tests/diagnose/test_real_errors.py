@@ -88,6 +88,9 @@ def test_planted_faults_get_the_step_that_mends_them():
         "nn.Conv1d(80, 1, 1)(torch.ones(1, 69, 70))": "in_channels to 69",
         "q = torch.ones(4, 2, 7, 8); F.scaled_dot_product_attention(q, q, q, attn_mask=torch.ones(4, 7))": "None, :]",
         "F.ctc_loss(torch.ones(5, 1, 3).bfloat16(), torch.ones(1, 2).long(), [5], [2])": "Convert its input",
+        "import numpy; numpy.mean(torch.ones(2))": "own method",
+        "torch.abs((x, x))": "out of the tuple",
+        "torch.ones(1, 16000) - torch.ones(1, 16128)": "cut both to the shorter",
         "torch.optim.Adam([x]).load_state_dict(torch.optim.Adam([x, x.detach()]).state_dict())": "a new optimizer",
     }
     diagnoser = Diagnoser(MATRIX)

@@ -38,7 +38,19 @@ def failure_of(code):
         ("'epoch ' + 1", "make a str of it"),
         ("for _ in 5: pass", "range()"),
         ("a, b = X[0, 0]", "return all the values"),
-        ("'{}'['start']", "json.loads()"),
+        ("text = '{}'\ntext['start']", "json.loads()"),
+        ("'a' in 1", "put str() round it"),
+        ("class Trainer: pass\nfor _ in Trainer(): pass", "the loader that is meant"),
+        ("['calm', 'angry'][y]", "np.array() round the list"),
+        ("b'a b'.split(' ')", "open the file as text"),
+        ("X.extend([1])", "np.concatenate"),
+        ("import os\nos.path.join('clips', 1)", "put str() round it"),
+        ("self.rate", "name the object"),
+        ("x = 1)", "Take out that closing bracket"),
+        ("np.max(y[:0])", "the step that should have filled it"),
+        ("np.argmax(y, 1)", "leave that mean or argmax out"),
+        ("import IPython.display\nIPython.display.Audio('gone.wav')", "gives a path, correct it"),
+        ("np.linspace(1)", "pass 'stop'"),
         ("[{}][str(1)]", "take an item of it first"),
         ("y.tolist()[8 / 2]", "divide with //"),
         ("(X, y).shape", "[0] before .shape"),
@@ -83,6 +95,7 @@ def test_a_slip_is_given_its_edit(code, said):
     [
         (PANDAS + "table['emotion']", "df.columns"),
         (PANDAS + "table.drop(columns=['emotion'])", "df.columns"),
+        (PANDAS + "table.assign(a=1, b=1).pivot(index='a', columns='b')", "pivot_table"),
         (PANDAS + "table.iloc[7]", "below the table's length"),
         (PANDAS + "table['n'] = [1, 2, 3]", "one value for each row"),
         (PANDAS + "pd.read_csv(io.StringIO('a\\nb\\nc,d'))", "sep='|'"),
@@ -108,6 +121,12 @@ def test_a_table_or_an_estimator_refuses_its_data(code, said):
         ("RuntimeError: mat1 and mat2 shapes cannot be multiplied (6x8994 and 277x1)", "in_features to 8994"),
         ("RuntimeError: input.size(-1) must be equal to input_size. Expected 40, got 13", "input_size to 13"),
         ("RuntimeError: Expected hidden size (1, 3, 4), got [1, 8, 4]", "anew for each batch"),
+        ("TypeError: Expected int32, but got 1.5 of type 'float'.", "tf.cast"),
+        ("ValueError: Shapes must be equal rank, but are 0 and 2", "tf.reduce_mean"),
+        ("ValueError: Argument `output` must have rank (ndim) `target.ndim - 1`.", "return_sequences=False"),
+        ("ValueError: The features can't be aligned because the key id of features", "cast_column"),
+        ("JaxRuntimeError: RESOURCE_EXHAUSTED: Out of memory allocating 4000 bytes.", "Lower the batch size"),
+        ("ValueError: choirtool not found! Please install choirtool!", "Install it as the message says"),
         ("RuntimeError: Parent directory features does not exist.", "Create that folder"),
         ("RuntimeError: weight should contain 2 elements not 1", "mono"),
         ("RuntimeError: running_mean should contain 7 elements not 32", "num_features to 7"),
@@ -153,3 +172,57 @@ def test_a_gpu_that_tensorflow_lacks_is_not_blamed_on_torch():
 )
 def test_a_file_is_not_taken_for_another_kind(log, said):
     assert said in first(log).fix
+
+
+@pytest.mark.parametrize(
+    ("shapes", "said"),
+    [
+        ("torch.Size([4, 48000]) vs torch.Size([4, 47872])", "cut both to the shorter"),
+        ("(16, 24), (16, 28)", "its mask and its labels"),
+        ("[32, 80] and [7, 80]", "the last batch is smaller"),
+        ("(80, 300) and (300, 80)", "Transpose"),
+        ("(4, 128) and (4,)", "add the axis"),
+    ],
+)
+def test_two_shapes_are_compared_in_any_wording(shapes, said):
+    log = trace(f"RuntimeError: odd shapes: {shapes}", "/w/a.py step score(a, b)", f"{SITE}/choir/s.py score check(a)")
+    finding = first(log)
+    assert (finding.cause, said in finding.fix) == ("feature-shape-mismatch", True)
+
+
+def test_a_weights_shape_is_not_cut_to_fit():
+    log = trace("ValueError: weight has shape (51865, 384), the file has (51866, 384)")
+    assert "cut both" not in first(log).fix
+
+
+def test_the_code_that_came_with_a_model_is_not_the_users_to_mend():
+    remote = "/h/.cache/huggingface/modules/transformers_modules/choir/modeling_choir.py forward cache.append(x)"
+    finding = first(trace("AttributeError: 'str' object has no attribute 'append'", "/w/a.py main model(x)", remote))
+    assert (finding.kind, "transformers_version" in finding.fix) == ("environment", True)
+
+
+def test_autographs_copy_of_a_function_is_not_the_users_line():
+    outer = trace(
+        "TypeError: in user code:", "/w/a.py <module> f(x)", "/tmp/__autograph_generated_file1.py tf__f ag__()"
+    )
+    inner = "    File \"/w/steps.py\", line 6, in f  *\n        1.5 - x\n\n    TypeError: Expected int32, but got 1.5 of type 'float'."
+    assert first(f"{outer}\n\n{inner}").frame.where == "/w/steps.py:6"
+
+
+def test_a_wrong_call_is_not_put_down_to_an_error_above_it():
+    above = "ERROR - listing failed: 'Choir' object has no attribute 'voices'\n"
+    assert first(above + trace("TypeError: sing() takes 1 positional argument but 2 were given")).cause == "project-bug"
+
+
+@pytest.mark.parametrize(
+    ("code", "python"),
+    [
+        ("import collections\ncollections.Iterable", "3.9"),
+        ("from collections import Mapping", "3.9"),
+        ("import time\ntime.clock()", None),
+        ("from fractions import gcd", None),
+    ],
+)
+def test_no_python_is_advised_that_lacks_the_name_too(code, python):
+    finding = failure_of(code)
+    assert (finding.cause, finding.remedy.python) == ("python-too-new", python)

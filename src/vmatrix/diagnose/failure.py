@@ -156,7 +156,7 @@ def _owner(path: str) -> tuple[Owner, str | None]:
         return "project", None
     if path.startswith("<frozen") or _ZIPPED.match(path):
         return "python", None
-    if path.startswith("<") or _LAUNCHER.search(path):
+    if path.startswith("<") or "/__autograph_generated_" in path or _LAUNCHER.search(path):
         return "unknown", None
     if _FROZEN.match(path):
         return "package", path

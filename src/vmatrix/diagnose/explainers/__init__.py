@@ -3,6 +3,7 @@
 Signatures know wordings, and read the whole log. The other explainers reason about one exception.
 """
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from vmatrix.diagnose.roots import links
 
 _OFTEN_FOLLOW = ("value-missing", "project-bug")
 """Causes that are often only what an earlier error left behind."""
+_OF_A_CALL = re.compile(r"\(\) (takes|missing|got) ")
 _INSTALL_FAILED = ("no-wheel-for-python", "resolver-conflict", "sdist-build-failed")
 _MOST_FAILURES = 5
 _SLACK = 120
@@ -47,7 +49,7 @@ def explain(case: Case, failures: Sequence[Failure]) -> list[Finding]:
             reasoned.append(_under_known_cause(found, beaten))
     if not reasoned and not in_place and all(each.finding.warning for each in matched):
         reasoned = last_resorts.explain(case, failures)
-    elif reasoned and not matched and reasoned[0].finding.cause in _OFTEN_FOLLOW:
+    elif reasoned and not matched and _may_only_follow(reasoned[0].finding):
         earlier = last_resorts.lead_up(case, failures[0].root)
         reasoned = [earlier, *reasoned] if earlier else reasoned
 
@@ -62,6 +64,11 @@ def explain(case: Case, failures: Sequence[Failure]) -> list[Finding]:
         frame = _own_frame(case, chain, link)
         findings.setdefault(finding.cause, replace(finding, frame=frame))
     return list(findings.values())
+
+
+def _may_only_follow(finding: Finding) -> bool:
+    """A call with the wrong arguments is wrong whatever went before it."""
+    return finding.cause in _OFTEN_FOLLOW and not _OF_A_CALL.search(finding.line)
 
 
 def _explain_chain(

@@ -57,6 +57,16 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
             problem=f"The code could not import {names[0]}, and asks for it.",
             fix="Install it as the message says, into the environment that runs the job.",
         )
+    if names and "please install" in said.lower():
+        return explanation(
+            failure,
+            Weight.LIKELY,
+            cause="module-missing",
+            kind="environment",
+            problem=f"The code did not find {names[0]}, and asks for it.",
+            fix="Install it as the message says. If it is a program, put its folder on PATH too.",
+            vague=True,
+        )
     return _import_hidden(failure)
 
 

@@ -44,7 +44,8 @@ def by_kind(failure: Failure, path: str | None) -> Advice:
         return Advice(
             problem=f"{path or 'The path'} is a folder, where a file is expected.",
             fix="Give the file's own path. If a name was left empty, fill it in; if the code came "
-            "upon this folder among the clips, move it out.",
+            "upon this folder among the clips, move it out. A checkpoint that was unzipped has to "
+            "be downloaded again, and left as it is.",
         )
     if re.search(r"(^|[/\\])(\[\]|None)$", path or "") or failure.message.endswith("''"):
         return Advice(

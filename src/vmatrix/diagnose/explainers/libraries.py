@@ -17,6 +17,7 @@ _SLIPS = (
 )
 _PLAIN_VALUE = re.compile(
     r"^'(str|list|dict|tuple|int|float|numpy\.\w+)' object |JSON serializable"
+    r"|\bnot '?(str|list|dict|tuple|int|float|numpy\.\w+)'?$"
 )
 # In these, such an exception tells of what they were given, far more often than of their release.
 _WELL_TRIED = (
@@ -62,6 +63,27 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         undecided=f"It may instead have been given an empty or a wrong input: see {given}. This "
         f"gives its version: {inspect}",
         vague=True,
+    )
+
+
+def in_a_models_own_code(case: Case, failure: Failure) -> Explanation | None:
+    """Explain a slip in the code that came with a model of the Hub, which is not the user's."""
+    frame = caller_of(failure, besides=None)
+    if frame is None or "transformers_modules" not in frame.parts or failure.name not in _SLIPS:
+        return None
+    inspect = case.pip("show", "transformers")
+    return explanation(
+        failure,
+        Weight.LIKELY,
+        cause="package-mismatch",
+        kind="environment",
+        problem=f"{frame.parts[-1]} came with the model. Such code is written for one release of "
+        "transformers, and often fails with another.",
+        fix="Install the releases of transformers, and of helpers such as peft, that the model's "
+        "page names. Where it names none, take the transformers_version in its config.json.",
+        remedy=Remedy(inspect=(inspect,)),
+        undecided="If those are installed, compare your input with the page's example. This "
+        f"gives the installed version: {inspect}",
     )
 
 

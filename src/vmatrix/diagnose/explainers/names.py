@@ -44,6 +44,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return found
     if model_never_set(Site(failure=failure, frame=caller_of(failure, besides=None))):
         return None
+    if " required positional " in failure.message and raised_in(failure, "project"):
+        return None  # whatever the release, passing the argument mends the project's call
     if lack.module:
         return in_another_release(case, failure, lack.module, lack.what)
     if lack.callee and raised_in(failure, "project"):
@@ -119,8 +121,11 @@ def in_another_release(case: Case, failure: Failure, module: str, what: str) -> 
         undecided = f"{package} may be too new or too old. This gives its version, to compare "
         undecided += f"with its changelog: {remedy.inspect[0]}"
         if user == "the project" and what.count(".") == 1 and what.startswith("the name"):
-            fix += f" First check that no file or folder of yours is named {module}, and that the "
-            fix += "name is not in one of its submodules."
+            fix = (
+                f"Check that no file or folder of yours is named {module}, and that its README and "
+                f"dir({module}) do not spell the name otherwise or have it in a submodule. "
+                f"Otherwise install {matching}."
+            )
     return explanation(
         failure,
         Weight.LIKELY if undecided else Weight.REASONED,
@@ -158,7 +163,7 @@ def _between_packages(case: Case, failure: Failure, lack: Lack) -> Explanation |
     """Explain a package's call of something whose owner the log does not show."""
     caller = caller_of(failure, besides=None)
     is_plain_data = re.match(
-        r"(str|list|dict|int|float|tuple|bool|bytes|ndarray|dtype)\.", lack.what
+        r"(str|list|dict|u?int\d*|float\d*|tuple|bool|bytes|ndarray|dtype)\.", lack.what
     )
     is_a_model = (failure.frames[-1].module if caller else None) == "torch.nn.modules.module"
     if caller is None or not caller.package or is_plain_data or is_a_model:

@@ -12,11 +12,13 @@ from vmatrix.diagnose.explainers import (
     files,
     frameless,
     installed,
+    libraries,
     modules,
     names,
     own_code,
     paths,
     shadows,
+    sizes,
     topics,
 )
 from vmatrix.diagnose.failure import Failure
@@ -38,9 +40,11 @@ _REASONING: tuple[Explainer, ...] = (
     demands.explain,
     paths.explain,
     files.explain,
+    libraries.in_a_models_own_code,
     own_code.explain,
     frameless.explain,
     topics.explain,
+    sizes.explain,
 )
 """These are asked in order, where no signature is sure of the message."""
 

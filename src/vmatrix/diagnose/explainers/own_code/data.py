@@ -223,8 +223,10 @@ def _of_another_kind(key: str) -> Fault:
         cause="checkpoint-mismatch",
         problem=f"The checkpoint has no {key}, so it is of another kind than this code loads.",
         fix="Give the kind that the step asks for: an exported model is not a training "
-        "checkpoint (G_*.pth), and a generator is not a vocoder. If it is the project's own "
-        "pretrained model, update the project and start it by its fine-tuning or inference script.",
+        "checkpoint (G_*.pth), and a generator is not a vocoder. If its keys are the layers' "
+        "names, it is the weights alone: give it to load_state_dict whole. If it is the project's "
+        "own pretrained model, update the project and start it by its fine-tuning or inference "
+        "script.",
     )
 
 

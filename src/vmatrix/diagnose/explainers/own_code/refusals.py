@@ -23,6 +23,11 @@ _ABOUT_BUILDS = re.compile(
     r"(?i)CUDA error|_STATUS_|driver|compiled|backend|\bMPS\b|DirectML|privateuse|Could not run"
     r"|deprecated|removed|no longer|version|memory|allocate|internal assert|install|upgrade|faiss"
 )
+_MAKE_A_TENSOR = {
+    "tuple": "take the tensor out of the tuple, most often with [0]",
+    "list": "make a tensor of the list with torch.stack() or torch.tensor()",
+    "numpy.ndarray": "convert the array with torch.from_numpy()",
+}
 
 
 def by_torch(failure: Failure) -> Explanation | None:
@@ -50,14 +55,16 @@ def by_torch(failure: Failure) -> Explanation | None:
     )
     if not is_an_operator or is_importing or not about_tensors:
         return None
+    step = "print each tensor's device, dtype and shape, and make them what the message asks for"
+    if given := re.search(r"must be Tensor, not ([\w.]+)", failure.message):
+        step = _MAKE_A_TENSOR.get(given[1], step)
     return explanation(
         failure,
         Weight.LIKELY,
         cause="tensor-refused",
         kind="project",
         problem="One of torch's operators refused the tensors that this line gave it.",
-        fix=f"No package will help. At {own.where}, print each tensor's device, dtype and shape, "
-        "and make them what the message asks for.",
+        fix=f"No package will help. At {own.where}, {step}.",
         vague=True,
     )
 

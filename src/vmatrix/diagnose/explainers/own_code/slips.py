@@ -56,11 +56,37 @@ _SLIPS = (
         "make a {0} of it first or, if both should be numbers, convert the {0}",
     ),
     _Slip(
+        rf"^argument of type '({_NUMBER})' is not",
+        "`in` searches one {0}, where a text or a list is expected.",
+        "put str() round it, or skip such values: an empty cell of a table is a float",
+    ),
+    _Slip(
         rf"^'({_NUMBER})' object is not (?:iterable|subscriptable)|non-iterable ({_NUMBER}) "
-        rf"|^(?:object|argument) of type '({_NUMBER})' (?:has no len|is not)",
+        rf"|^object of type '({_NUMBER})' has no len",
         "One {0} stands where several values are expected.",
         "loop over range() of it if it is a count; otherwise give a list, or return all the values "
         "from the function that made it",
+    ),
+    _Slip(
+        r"^'([A-Z]\w+)' object is not iterable",
+        "The line loops over a {0}, or unpacks one, and that holds no items.",
+        "give the list or the loader that is meant, or the attribute of it that has the items",
+    ),
+    _Slip(
+        r"^only integer scalar arrays can be converted to a scalar index",
+        "An array stands where one whole number is needed: as a list's index, or a slice's end.",
+        "put np.array() round the list, or take one item of the array; for np.concatenate, put "
+        "the arrays in one list",
+    ),
+    _Slip(
+        r"^a bytes-like object is required, not 'str'",
+        "Bytes and text are mixed, as Python 2 allowed.",
+        "open the file as text ('r', or 'rt' for gzip), or use .decode() or .encode() on one side",
+    ),
+    _Slip(
+        r"^'numpy.ndarray' object has no attribute '(append|extend|index|remove)'",
+        "An array is used as a list.",
+        "put list() round it before .{0}, or join arrays with np.concatenate",
     ),
     _Slip(
         r"^string indices must be integers",

@@ -94,7 +94,9 @@ def _mending(failure: Failure) -> str:
         return "Indent that line as its block asks, with spaces alone; a block cannot be empty."
     if re.match(r"invalid (non-printable )?character", failure.message):
         return "Type that character again: pasting has put a curly quote or an odd space there."
-    if re.search(r"never closed|unterminated|unmatched|incomplete input|EO[FL]", failure.message):
+    if failure.message.startswith("unmatched"):
+        return "Take out that closing bracket, or open the one that it is to close."
+    if re.search(r"never closed|unterminated|incomplete input|EO[FL]", failure.message):
         return "Close the bracket, the quote or the block that is open at or above that line."
     if "unicodeescape" in failure.message:
         return "Put r before the path's quotes, or write / in place of each backslash."

@@ -219,6 +219,13 @@ def import_of(name: str) -> str | None:
 
 
 def _undefined(site: Site, name: str) -> Fault | None:
+    if name == "self" and site.frame:
+        return Fault(
+            cause="project-bug",
+            problem="self is used outside a method.",
+            fix=f"At {site.where}, name the object in its place; or indent the line into its "
+            "method, and give that the parameter self.",
+        )
     if site.frame and site.frame.in_a_notebook:
         line = import_of(name)
         step = f"add `{line}`" if line else f"correct its spelling, or import or set {name}"
@@ -288,7 +295,7 @@ def of_another_type(site: Site) -> Fault | None:
             fix="Write it without quotes; YAML reads 1e-4 as text, and 1.0e-4 as a number. Or "
             "convert it with float() where it is read.",
         )
-    if site.says("TypeError", r"PathLike object, not (int|float|bool)\b") and site.frame:
+    if site.says("TypeError", r"PathLike object, not '?(int|float|bool)\b") and site.frame:
         return Fault(
             cause="project-bug",
             problem="A number is given where a path or a command's argument, which is text, goes.",

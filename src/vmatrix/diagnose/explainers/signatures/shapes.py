@@ -4,6 +4,7 @@ import re
 
 from vmatrix.diagnose.case import Case
 from vmatrix.diagnose.explainers.signatures.reading import Instead, Reading
+from vmatrix.diagnose.explainers.sizes import of_nearly_one_length
 from vmatrix.diagnose.log.lines import flatten
 from vmatrix.diagnose.log.scanning import Hit
 
@@ -80,6 +81,8 @@ def compare(case: Case, hit: Hit) -> Reading:
         problem, fix = layer
         if case.context.is_inference:
             fix = f"{hit.rule.signature.inference} If the model is your own: {fix}"
+    elif near := of_nearly_one_length(*sorted(sizes)):
+        problem, fix = near
     elif "mask" in flatten(hit.before[-200:]).rpartition(", line ")[2]:  # the last line of code
         problem = "the line applies a mask, whose axes may not line up with the other tensor's."
         fix = (
