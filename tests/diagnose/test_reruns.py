@@ -5,6 +5,7 @@ from diagnose.test_reasoning import DIAGNOSER, NO_FILE, NO_MODULE, first, trace
 
 OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory."
 SLIP = "NameError: name 'y' is not defined"
+BAD_VALUE = "ValueError: the rate must be positive"
 PROGRESS = "".join(f"step {step} loss 0.5\n" for step in range(5))
 GREETING = "INFO - Beginning experiment!"
 
@@ -68,8 +69,31 @@ def crash(error, script):
 
 
 def test_a_failure_that_a_whole_training_followed_is_past():
-    log = crash(OUT_OF_MEMORY, "plot.py") + "file loaded\n" * 500 + trained(30) + crash(NO_FILE("b.csv"), "main.py")
-    assert [finding.cause for finding in DIAGNOSER.read(log).findings] == ["file-missing"]
+    log = crash(OUT_OF_MEMORY, "plot.py") + "file loaded\n" * 500 + trained(30) + crash(SLIP, "main.py")
+    assert [finding.cause for finding in DIAGNOSER.read(log).findings] == ["project-bug"]
+
+
+def test_so_is_one_in_the_middle_of_a_long_log():
+    past, quiet = crash(SLIP, "main.py") + trained(5), "file loaded\n" * 40_000
+    log = quiet.join([past, crash(OUT_OF_MEMORY, "plot.py"), past, trained(30) + crash(BAD_VALUE, "main.py")])
+    assert [finding.line for finding in DIAGNOSER.read(log).findings] == [BAD_VALUE]
+
+
+def test_a_step_after_the_training_may_lack_what_one_before_it_was_to_make():
+    log = crash(OUT_OF_MEMORY, "index.py") + "file loaded\n" * 500 + trained(30) + crash(NO_FILE("a.index"), "infer.py")
+    assert first(log).cause == "gpu-out-of-memory"
+
+
+def test_a_rerun_keeps_the_warnings_before_its_training():
+    old_driver = (
+        "UserWarning: CUDA initialization: The NVIDIA driver on your system is too old (found version 11040).\n"
+    )
+    log = run(1, SLIP) + "file loaded\n" * 500 + started(2) + old_driver + trained(30)
+    log += crash(
+        "RuntimeError: Attempting to deserialize object on a CUDA device but torch.cuda.is_available() is False.",
+        "train.py",
+    )
+    assert first(log).cause == "driver-too-old"
 
 
 def test_a_few_steps_of_another_rank_are_no_new_run():
@@ -83,22 +107,37 @@ def served(time, error):
 
 @pytest.mark.parametrize("filler", ["", "a request\n" * 60_000], ids=["short", "long"])
 def test_a_servers_log_is_read_from_its_last_long_pause(filler):
-    log = filler + served("2026-01-01 10:00:00", OUT_OF_MEMORY) + served("2026-01-03 09:12:40", SLIP)
+    log = filler + served("2026-01-01 10:00:00", OUT_OF_MEMORY) + served("2026-01-03 09:12:40", BAD_VALUE)
     [finding] = DIAGNOSER.read(log).findings
-    assert (finding.cause, finding.line_number) == ("project-bug", len(log.splitlines()))
+    assert (finding.line, finding.line_number) == (BAD_VALUE, len(log.splitlines()))
 
 
 @pytest.mark.parametrize(
     ("time", "error"),
     [
-        pytest.param("2026-01-01 10:42:00", SLIP, id="within-the-hour"),
-        pytest.param("2026-01-01 18:00:02", SLIP, id="another-time-zone"),
-        pytest.param("2026-13-45 18:12:00", SLIP, id="no-date"),
+        pytest.param("2026-01-01 10:42:00", BAD_VALUE, id="within-the-hour"),
+        pytest.param("2026-01-01 18:00:02", BAD_VALUE, id="another-time-zone"),
+        pytest.param("2026-13-45 18:12:00", BAD_VALUE, id="no-date"),
         pytest.param("2026-01-01 12:12:00", "TypeError: 'NoneType' object is not callable", id="never-loaded"),
+        pytest.param("2026-01-01 12:12:00", "KeyError: 'hubert'", id="never-stored"),
     ],
 )
 def test_such_a_pause_ends_no_session(time, error):
     assert first(served("2026-01-01 10:00:00", OUT_OF_MEMORY) + served(time, error)).cause == "gpu-out-of-memory"
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        pytest.param(crash("ValueError: num_samples=0", "app.py"), id="the-same-script-ends"),
+        pytest.param(
+            "Exception ignored in: <function __del__>\n" + trace(BAD_VALUE, "/w/a.py __del__ go()"), id="harmless"
+        ),
+    ],
+)
+def test_a_long_step_is_no_new_session(then):
+    log = served("2026-01-01 10:00:00", OUT_OF_MEMORY) + "2026-01-01 11:13:00,1 - app - INFO - done\n" + then
+    assert first(log).cause == "gpu-out-of-memory"
 
 
 def test_an_error_that_follows_from_another_leads_back_only_to_that_session():

@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 
 import pytest
-from diagnose.test_reasoning import NO_FILE, SITE, first, trace
+from diagnose.test_reasoning import DIAGNOSER, NO_FILE, SITE, first, trace
 
 NUMPY = "import numpy as np\nX = np.zeros((8, 4))\ny = np.arange(8) % 2\n"
 PANDAS = "import io, pandas as pd\ntable = pd.DataFrame({'path': ['a', 'b']})\n"
@@ -43,6 +43,8 @@ def failure_of(code):
         ("class Trainer: pass\nfor _ in Trainer(): pass", "the loader that is meant"),
         ("['calm', 'angry'][y]", "np.array() round the list"),
         ("b'a b'.split(' ')", "open the file as text"),
+        ("import pickle\npickle.loads('a.pkl')", "read with 'rb'"),
+        ("np.concatenate([y, y], axis=1)", "np.stack"),
         ("X.extend([1])", "np.concatenate"),
         ("import os\nos.path.join('clips', 1)", "put str() round it"),
         ("self.rate", "name the object"),
@@ -205,8 +207,10 @@ def test_autographs_copy_of_a_function_is_not_the_users_line():
     outer = trace(
         "TypeError: in user code:", "/w/a.py <module> f(x)", "/tmp/__autograph_generated_file1.py tf__f ag__()"
     )
-    inner = "    File \"/w/steps.py\", line 6, in f  *\n        1.5 - x\n\n    TypeError: Expected int32, but got 1.5 of type 'float'."
+    inner = '    File "/w/steps.py", line 6, in f  *\n        1.5 - x\n\n'
+    inner += "    TypeError: Expected int32, but got 1.5 of type 'float'."
     assert first(f"{outer}\n\n{inner}").frame.where == "/w/steps.py:6"
+    assert DIAGNOSER.read(outer).failure.own_frame.file == "/w/a.py"
 
 
 def test_a_wrong_call_is_not_put_down_to_an_error_above_it():
@@ -226,3 +230,13 @@ def test_a_wrong_call_is_not_put_down_to_an_error_above_it():
 def test_no_python_is_advised_that_lacks_the_name_too(code, python):
     finding = failure_of(code)
     assert (finding.cause, finding.remedy.python) == ("python-too-new", python)
+
+
+def test_a_matrix_product_is_not_told_to_batch_anew():
+    assert failure_of(NUMPY + "X.dot(X[:3])").cause == "project-bug"
+
+
+def test_an_array_in_a_models_own_code_is_the_callers():
+    remote = "/h/.cache/huggingface/modules/transformers_modules/choir/modeling_choir.py forward x.unsqueeze(0)"
+    log = trace("AttributeError: 'numpy.ndarray' object has no attribute 'unsqueeze'", "/w/a.py main model(x)", remote)
+    assert "torch.from_numpy()" in first(log).fix

@@ -15,7 +15,8 @@ _SHORTEST_GREETING = 12
 _ANY_PROGRAMS = re.compile(rb"(?i)traceback|warn")
 _LOSS = re.compile(rb"(?i)loss\w{0,12}[ :=]{1,3}\d[^\r\n]*")
 _STEPS_OF_A_RUN = 20
-"""More than the other ranks print once one has failed, and than a buffer holds back."""
+"""More than the other ranks take once one has failed."""
+_OF_SOMETHING_UNSET = ("NameError", "UnboundLocalError", "KeyError", "AttributeError")
 
 
 def last_run(scan: Scan, raised: Sequence[Failure], rules: Rules) -> Scan | None:
@@ -27,14 +28,15 @@ def last_run(scan: Scan, raised: Sequence[Failure], rules: Rules) -> Scan | None
     errors += [hit.offset for hit in scan.hits if hit.tone != "warning"]
     end = max(errors)
 
-    starts = [*_after_greeting(scan, failures, end), *_after_pauses(scan, failures, end)]
-    starts = [start for start in starts if not _lacks_a_result(failures, start)]
-    starts += _after_training(scan, failures)
+    # A greeting is a run's true start, and keeps the warnings that come before its training.
+    starts = list(_after_greeting(scan, failures, end)) or list(_after_training(scan, failures))
+    starts += _after_pauses(scan, failures, end)
     for start in sorted(starts, key=lambda each: each.offset, reverse=True):
         rest = _from(scan, start)
-        later = [failure for failure in failures if failure.offset >= start.offset]
+        earlier = [failure for failure in failures if failure.offset < start.offset]
+        later = failures[len(earlier) :]
         is_aftermath = any(hit.rule.signature.role == "aftermath" for hit in rest.hits)
-        if not is_aftermath and not any(map(_is_a_late_rank, later)):
+        if not is_aftermath and not _may_follow(earlier, later):
             return rest
     return None
 
@@ -96,16 +98,25 @@ def _within(excerpt: Excerpt, start: int, end: int) -> tuple[int, int]:
     return max(start - excerpt.offset, 0), max(end - excerpt.offset, 0)
 
 
-def _lacks_a_result(failures: Sequence[Failure], start: Excerpt) -> bool:
-    """Say whether the first failure after `start` may lack what the one before it was to make."""
-    previous = [failure for failure in failures if failure.offset < start.offset][-1]
-    following = next((failure for failure in failures if failure.offset >= start.offset), None)
-    if following is None:
-        return False
-    # Only a program that outlives an exception is left with a model that never loaded.
-    if "NoneType" in following.message and not previous.ended_a_script:
+def _may_follow(earlier: Sequence[Failure], later: Sequence[Failure]) -> bool:
+    """Say whether the later failures may be only what the last of the earlier ones led to."""
+    if any(map(_is_a_late_rank, later)):
         return True
-    return following.name == "FileNotFoundError" and previous.name != "FileNotFoundError"
+    if not earlier or not later:
+        return False
+    previous, following = earlier[-1], later[0]
+    if following.name == "FileNotFoundError" and previous.name != "FileNotFoundError":
+        return True
+    if following.ended_a_script:
+        return not previous.ended_a_script  # the script outlived that one, and may be the same
+    # A server goes on after its model failed to load, and each request then finds it unset.
+    return all(each.survived for each in later) or (
+        _is_of_something_unset(following) and not _is_of_something_unset(previous)
+    )
+
+
+def _is_of_something_unset(failure: Failure) -> bool:
+    return failure.name in _OF_SOMETHING_UNSET or "NoneType" in failure.message
 
 
 def _is_a_late_rank(failure: Failure) -> bool:

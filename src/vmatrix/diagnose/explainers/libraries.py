@@ -71,6 +71,8 @@ def in_a_models_own_code(case: Case, failure: Failure) -> Explanation | None:
     frame = caller_of(failure, besides=None)
     if frame is None or "transformers_modules" not in frame.parts or failure.name not in _SLIPS:
         return None
+    if "numpy." in failure.message:
+        return None  # transformers makes no arrays: the caller gave it one
     inspect = case.pip("show", "transformers")
     return explanation(
         failure,
@@ -79,11 +81,11 @@ def in_a_models_own_code(case: Case, failure: Failure) -> Explanation | None:
         kind="environment",
         problem=f"{frame.parts[-1]} came with the model. Such code is written for one release of "
         "transformers, and often fails with another.",
-        fix="Install the releases of transformers, and of helpers such as peft, that the model's "
-        "page names. Where it names none, take the transformers_version in its config.json.",
+        fix="See that you give the model what the example on its page does: tensors, and no path "
+        "or None. If so, install the releases of transformers, and of helpers such as peft, that "
+        "the page names, or else the transformers_version in the model's config.json.",
         remedy=Remedy(inspect=(inspect,)),
-        undecided="If those are installed, compare your input with the page's example. This "
-        f"gives the installed version: {inspect}",
+        undecided=f"A wrong input does the same. This gives the installed version: {inspect}",
     )
 
 

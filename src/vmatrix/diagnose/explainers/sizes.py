@@ -9,10 +9,10 @@ Shape = tuple[int, ...]
 
 _SHAPE = re.compile(r"[\[(](\d{1,9}(?:, ?\d{1,9})*),?[\])]")
 _COMPARES = re.compile(r"(?i)shape|torch\.Size")
-# Weights do not fit for other reasons, and numpy's own two complaints have their own edits.
+# Weights and matrix products go by other rules, and numpy's broadcasts have their own edits.
 _OF_ANOTHER_KIND = re.compile(
     r"(?i)checkpoint|weight|param|state_dict|variable|reshape|\bmask\b.*index"
-    r"|could not (be )?broadcast"
+    r"|could not (be )?broadcast|not aligned|contracting|matmul"
 )
 _MANY_SAMPLES = 4000
 _A_FEW_HOPS = 0.02

@@ -81,7 +81,8 @@ _SLIPS = (
     _Slip(
         r"^a bytes-like object is required, not 'str'",
         "Bytes and text are mixed, as Python 2 allowed.",
-        "open the file as text ('r', or 'rt' for gzip), or use .decode() or .encode() on one side",
+        "give the file's contents, read with 'rb', if that text is a path; to search or split "
+        "lines, open the file as text ('r', or 'rt' for gzip), or .decode() them",
     ),
     _Slip(
         r"^'numpy.ndarray' object has no attribute '(append|extend|index|remove)'",
