@@ -6,7 +6,6 @@ from diagnose.test_reasoning import DIAGNOSER, NO_FILE, NO_MODULE, first, trace
 OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory."
 SLIP = "NameError: name 'y' is not defined"
 BAD_VALUE = "ValueError: the rate must be positive"
-PROGRESS = "".join(f"step {step} loss 0.5\n" for step in range(5))
 GREETING = "INFO - Beginning experiment!"
 
 
@@ -31,7 +30,7 @@ def test_the_last_run_may_end_with_no_traceback():
 
 
 def test_a_rerun_that_trains_leaves_nothing_to_mend():
-    assert DIAGNOSER.read(run(1, SLIP) + started(2) + PROGRESS).findings == ()
+    assert DIAGNOSER.read(run(1, SLIP) + started(2) + trained(5)).findings == ()
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ class Case(Record, frozen=True, kw_only=True):
     situation: Situation
     surroundings: Surroundings
     follows_other_runs: bool = False
-    """The log holds earlier runs of the script too, which `scan` leaves out."""
+    """The log holds earlier runs or sessions too, which `scan` leaves out."""
 
     @property
     def shell(self) -> Shell:

@@ -66,6 +66,11 @@ class Frame(Record, frozen=True, kw_only=True):
         return bool(_CELL.match(self.file))
 
     @property
+    def is_importing(self) -> bool:
+        """It is at the top level of an installed module, which runs as that is imported."""
+        return bool(self.package) and self.function == "<module>"
+
+    @property
     def is_a_launcher(self) -> bool:
         """It is the small script that an installer writes for a package's command."""
         return bool(_LAUNCHER.search(self.file.replace("\\", "/")))

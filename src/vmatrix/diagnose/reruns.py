@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from vmatrix.diagnose.failure import Failure
-from vmatrix.diagnose.log.lines import is_progress
+from vmatrix.diagnose.log.lines import LOSS, is_progress
 from vmatrix.diagnose.log.scanning import Excerpt, Scan
 from vmatrix.diagnose.roots import links
 from vmatrix.diagnose.rules import Rules
 
 _SHORTEST_GREETING = 12
 _ANY_PROGRAMS = re.compile(rb"(?i)traceback|warn")
-_LOSS = re.compile(rb"(?i)loss\w{0,12}[ :=]{1,3}\d[^\r\n]*")
+_STEP = re.compile(rb"(?i)%b[^\r\n]*" % LOSS)
 _STEPS_OF_A_RUN = 20
 """More than the other ranks take once one has failed."""
 _OF_SOMETHING_UNSET = ("NameError", "UnboundLocalError", "KeyError", "AttributeError")
@@ -29,8 +29,8 @@ def last_run(scan: Scan, raised: Sequence[Failure], rules: Rules) -> Scan | None
     end = max(errors)
 
     # A greeting is a run's true start, and keeps the warnings that come before its training.
-    starts = list(_after_greeting(scan, failures, end)) or list(_after_training(scan, failures))
-    starts += _after_pauses(scan, failures, end)
+    rerun = _after_greeting(scan, failures, end) or _after_training(scan, failures)
+    starts = filter(None, [rerun, *_after_pauses(scan, failures, end)])
     for start in sorted(starts, key=lambda each: each.offset, reverse=True):
         rest = _from(scan, start)
         earlier = [failure for failure in failures if failure.offset < start.offset]
@@ -48,11 +48,11 @@ def _from(scan: Scan, start: Excerpt) -> Scan:
     return replace(scan, hits=hits, stop=stop, excerpts=(start, *later))
 
 
-def _after_greeting(scan: Scan, failures: Sequence[Failure], end: int) -> Iterator[Excerpt]:
+def _after_greeting(scan: Scan, failures: Sequence[Failure], end: int) -> Excerpt | None:
     """Find the log's first line again, whatever its time, after an exception ended the script."""
     ended = [failure for failure in failures if failure.ended_a_script]
     if len({failure.frames[0].file for failure in ended}) != 1:
-        return  # different scripts are steps of one job
+        return None  # different scripts are steps of one job
     first_line = scan.head.lstrip().partition(b"\n")[0].rstrip()
     greeting = re.sub(rb"^[^A-Za-z]+", b"", first_line)
     if (
@@ -60,12 +60,12 @@ def _after_greeting(scan: Scan, failures: Sequence[Failure], end: int) -> Iterat
         or _ANY_PROGRAMS.search(greeting)
         or is_progress(greeting)
     ):
-        return
+        return None
     for excerpt in reversed(scan.excerpts):
         at = excerpt.text.rfind(greeting, *_within(excerpt, ended[0].offset, end))
         if at >= 0:
-            yield excerpt.rest_from(at)
-            return
+            return excerpt.rest_from(at)
+    return None
 
 
 def _after_pauses(scan: Scan, failures: Sequence[Failure], end: int) -> Iterator[Excerpt]:
@@ -77,21 +77,21 @@ def _after_pauses(scan: Scan, failures: Sequence[Failure], end: int) -> Iterator
                 yield rest
 
 
-def _after_training(scan: Scan, failures: Sequence[Failure]) -> Iterator[Excerpt]:
+def _after_training(scan: Scan, failures: Sequence[Failure]) -> Excerpt | None:
     """Find the last step of a training that ran after a script had ended in an exception."""
     crashes = [each.offset for each in failures if each.ended_a_script and not each.survived]
     for hit in scan.hits:  # in a long log, only these tell of the tracebacks in its middle
         if hit.tone == "raised" and not hit.outlived and b"in <module>" in hit.before:
             crashes.append(hit.offset)
     if not crashes:
-        return
+        return None
     for excerpt in reversed(scan.excerpts):
         between = _within(excerpt, min(crashes), failures[-1].offset)
-        steps = [step.start() for step in _LOSS.finditer(excerpt.text, *between)]
+        steps = [step.start() for step in _STEP.finditer(excerpt.text, *between)]
         if len(steps) >= _STEPS_OF_A_RUN:
             # Not from the very last: a traceback may show a line of code that reads like a step.
-            yield excerpt.rest_from(steps[-_STEPS_OF_A_RUN // 2])
-            return
+            return excerpt.rest_from(steps[-_STEPS_OF_A_RUN // 2])
+    return None
 
 
 def _within(excerpt: Excerpt, start: int, end: int) -> tuple[int, int]:

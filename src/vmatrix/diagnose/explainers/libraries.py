@@ -15,10 +15,8 @@ _SLIPS = (
     "RecursionError",
     "UnboundLocalError",
 )
-_PLAIN_VALUE = re.compile(
-    r"^'(str|list|dict|tuple|int|float|numpy\.\w+)' object |JSON serializable"
-    r"|\bnot '?(str|list|dict|tuple|int|float|numpy\.\w+)'?$"
-)
+_PLAIN_TYPE = r"(str|list|dict|tuple|int|float|numpy\.\w+)"
+_PLAIN_VALUE = re.compile(rf"^'{_PLAIN_TYPE}' object |JSON serializable|\bnot '?{_PLAIN_TYPE}'?$")
 # In these, such an exception tells of what they were given, far more often than of their release.
 _WELL_TRIED = (
     "torch",
@@ -94,7 +92,7 @@ def _given_another_value(case: Case, failure: Failure) -> Explanation | None:
     own, frame = failure.own_frame, caller_of(failure, besides=None)
     if own is None or not own.in_a_notebook or frame is None or frame.package is None:
         return None
-    is_importing = any(each.package and each.function == "<module>" for each in failure.frames)
+    is_importing = any(each.is_importing for each in failure.frames)
     is_about_a_value = failure.name == "ValueError" or _PLAIN_VALUE.search(failure.message)
     if is_importing or not is_about_a_value:
         return None

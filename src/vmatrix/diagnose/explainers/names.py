@@ -105,27 +105,12 @@ def in_another_release(case: Case, failure: Failure, module: str, what: str) -> 
             f"one, or search {package} for that name and import it from where it is now, or take "
             f"it out. Or check out the commit of {package} that the script was written for."
         )
-    if remedy.inspect and what.startswith("the argument") and user == "the project":
-        fix = f"Take the argument out of the call, if it can do without. Or install {matching}."
-    if (
-        remedy.inspect
-        and user == "the project"
-        and (member := re.fullmatch(r"([A-Z]\w+)\.(\w+)", what))
-    ):
-        fix = (
-            f"See that the line is meant for a {member[1]}: if {member[2]} belongs to another kind "
-            f"of object, or to its items, make or take that first. Otherwise install {matching}."
-        )
     undecided = None
     if remedy.inspect:
         undecided = f"{package} may be too new or too old. This gives its version, to compare "
         undecided += f"with its changelog: {remedy.inspect[0]}"
-        if user == "the project" and what.count(".") == 1 and what.startswith("the name"):
-            fix = (
-                f"Check that no file or folder of yours is named {module}, and that its README and "
-                f"dir({module}) do not spell the name otherwise or have it in a submodule. "
-                f"Otherwise install {matching}."
-            )
+        if user == "the project":
+            fix = _own_line_first(module, what, matching) or fix
     return explanation(
         failure,
         Weight.LIKELY if undecided else Weight.REASONED,
@@ -136,6 +121,24 @@ def in_another_release(case: Case, failure: Failure, module: str, what: str) -> 
         remedy=remedy,
         undecided=undecided,
     )
+
+
+def _own_line_first(module: str, what: str, matching: str) -> str | None:
+    """Give the fix that looks at the project's line before it changes a release, if one fits."""
+    if what.startswith("the argument"):
+        return f"Take the argument out of the call, if it can do without. Or install {matching}."
+    if member := re.fullmatch(r"([A-Z]\w+)\.(\w+)", what):
+        return (
+            f"See that the line is meant for a {member[1]}: if {member[2]} belongs to another kind "
+            f"of object, or to its items, make or take that first. Otherwise install {matching}."
+        )
+    if what.startswith("the name") and what.count(".") == 1:
+        return (
+            f"Check that no file or folder of yours is named {module}, and that its README and "
+            f"dir({module}) do not spell the name otherwise or have it in a submodule. "
+            f"Otherwise install {matching}."
+        )
+    return None
 
 
 def _violates(version: str, requirement: str) -> bool:

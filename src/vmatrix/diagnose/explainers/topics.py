@@ -41,8 +41,7 @@ def _activity(failure: Failure) -> str:
     """Name the project's last frame and those below it, one `place:function` to a line."""
     own = [at for at, frame in enumerate(failure.frames) if frame.owner == "project"]
     frames = failure.frames[own[-1] if own else 0 :]
-    is_importing = any(frame.package and frame.function == "<module>" for frame in frames[1:])
-    if is_importing:
+    if any(frame.is_importing for frame in frames[1:]):
         return "importing"
     return "\n".join(f"{_place(frame)}:{frame.function or ''}" for frame in frames)
 

@@ -34,8 +34,9 @@ _RAISE = re.compile(rb"\b(?:raise [\w.]+|warn|print)\(\s*f?[\"'][^\"\n]*\Z")
 _EXCEPTION = re.compile(rb"(?:(?<=\w)Error|Exception)(?::|(?=\r?\n|\Z))")
 _NAMED_IN_CODE = re.compile(rb"\b(?:except|raise|class|import) [\w., (]*\Z")
 _NEXT_MESSAGE = re.compile(rb"Traceback|\n[\[\r\n]|\n[\w.]{1,80}Error:")
+LOSS = rb"loss\w{0,12}[ :=]{1,3}\d"
 _PROGRESS = re.compile(
-    rb"(?i)\d ?(?:it/s|s/it)\b|\b(?:step|iter(?:ation)?|epoch)[ :=]{1,3}\d|loss\w{0,12}[ :=]{1,3}\d"
+    rb"(?i)\d ?(?:it/s|s/it)\b|\b(?:step|iter(?:ation)?|epoch)[ :=]{1,3}\d|%b" % LOSS
 )
 
 

@@ -3,6 +3,7 @@
 import re
 
 from vmatrix.diagnose.explainers.own_code.fault import Fault, Site
+from vmatrix.diagnose.explainers.own_code.slips import NOT_OF_A_TENSOR
 from vmatrix.diagnose.explainers.own_code.values import not_loaded
 
 _INSTRUCTS = re.compile(
@@ -11,7 +12,7 @@ _INSTRUCTS = re.compile(
     r"|supported|only|at least|too (long|short)|empty)\b|\u8bf7"
 )
 _LISTS_WHAT_IT_REFUSES = re.compile(r"('[\w.-]+').*\[.*\1")
-_MEMBER_GONE = r"'([A-Z]\w+)' object has no attribute '(?!(?:astype|copy|tobytes)')(\w+)"
+_MEMBER_GONE = rf"'([A-Z]\w+)' object has no attribute '(?!(?:{NOT_OF_A_TENSOR})')(\w+)"
 _OF_PYTHON = re.compile(r"unpack|invalid literal|^\[(Errno|WinError)")
 
 

@@ -49,7 +49,7 @@ def by_torch(failure: Failure) -> Explanation | None:
     is_an_operator = packages <= {"torch", "torchaudio"} and not (own.code or "").startswith(
         "raise"
     )
-    is_importing = any(frame.package and frame.function == "<module>" for frame in below)
+    is_importing = any(frame.is_importing for frame in below)
     about_tensors = _ABOUT_TENSORS.search(failure.message) and not _ABOUT_BUILDS.search(
         failure.message
     )
@@ -75,7 +75,7 @@ def by_library(failure: Failure) -> Explanation | None:
     if own is None or failure.name not in _REFUSALS:
         return None
     below = [each for each in failure.frames[failure.frames.index(own) :] if each.package]
-    if not below or any(each.function == "<module>" for each in below):
+    if not below or any(each.is_importing for each in below):
         return None
     unseen = "" if failure.name in ("TypeError", "KeyError") else "raise"  # most are Python's own
     is_a_check = (below[-1].code or unseen).startswith(("raise", "assert"))

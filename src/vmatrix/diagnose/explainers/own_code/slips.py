@@ -9,6 +9,7 @@ _NUMBER = r"(?:int|float|bool|numpy\.(?:int|float)\d*)"
 _FUNCTION = r"(?:function|method|builtin_function_or_method)"
 _OPERATOR = r"(?:operand type\(s\) for \S+|not supported between instances of)"
 _OF_AN_ARRAY = "shape|size|ndim|reshape|mean|sum|max|min|astype|flatten|tolist|T|dtype|view"
+NOT_OF_A_TENSOR = "astype|copy|tobytes"
 _OF_A_TENSOR = (
     "to|cuda|cpu|device|detach|numpy|dim|float|long|permute|unsqueeze|backward|contiguous|clone"
     "|pow|abs|exp|log|sqrt|norm|numel|expand|type"
@@ -132,7 +133,7 @@ _SLIPS = (
         "convert it with torch.from_numpy() or, if an array is what you want, take .{0} out",
     ),
     _Slip(
-        r"^'Tensor' object has no attribute '(astype|copy|tobytes)'",
+        rf"^'Tensor' object has no attribute '({NOT_OF_A_TENSOR})'",
         "A tensor is used as a numpy array.",
         "call .detach().cpu().numpy() before .{0}",
     ),
