@@ -3,6 +3,8 @@
 import pytest
 from diagnose.test_reasoning import DIAGNOSER, NO_FILE, NO_MODULE, first, trace
 
+from vmatrix.diagnose import Situation
+
 OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory."
 SLIP = "NameError: name 'y' is not defined"
 BAD_VALUE = "ValueError: the rate must be positive"
@@ -148,3 +150,117 @@ def test_an_error_that_follows_from_another_leads_back_only_to_that_session():
 def test_a_loggers_next_line_is_no_part_of_the_message():
     log = served("2026-01-01 10:00:00", "KeyError: 'logger'") + "2026-01-01 10:00:01,5 - app - INFO - done\n"
     assert DIAGNOSER.read(log).failure.message == "'logger'"
+
+
+def test_the_answer_says_from_which_line_the_log_was_read():
+    past = run(1, OUT_OF_MEMORY)
+    assert f"above line {len(past.splitlines()) + 1} " in first(past + run(2, SLIP)).fix
+
+
+PROMPTS = [
+    "(tts) anna@gpu-1:~/voice$ ",
+    "[anna@login01 voice]$ ",
+    "(.venv) (base) anna@Annas-MacBook voice % ",
+    "root@3f2a:/workspace# ",
+    "PS D:\\My Voice> ",
+    "(venv) C:\\voice>",
+    "$ ",
+]
+BUILD_FAILED = "ERROR: Failed building wheel for pyworld\n"
+
+
+def typed(*commands, prompt=PROMPTS[0]):
+    return "".join(f"{prompt}{command}\n{output}" for command, output in commands)
+
+
+@pytest.mark.parametrize("prompt", PROMPTS)
+def test_of_a_pasted_terminal_the_last_program_is_explained(prompt):
+    log = typed(
+        ("pip install pyworld", BUILD_FAILED),
+        ("python prepare.py", crash(OUT_OF_MEMORY, "prepare.py")),
+        ("python train.py", crash(SLIP, "train.py")),
+        prompt=prompt,
+    )
+    assert [finding.line for finding in DIAGNOSER.read(log).findings] == [SLIP]
+
+
+@pytest.mark.parametrize(
+    "probe",
+    [
+        ("nvcc -V", "bash: nvcc: command not found\n"),
+        ("python -c 'import apex'", trace(NO_MODULE("apex"), "<string> <module> import apex") + "\n"),
+    ],
+)
+def test_what_was_typed_to_look_into_a_failure_does_not_replace_it(probe):
+    assert first(typed(("python train.py", crash(OUT_OF_MEMORY, "train.py")), probe)).cause == "gpu-out-of-memory"
+
+
+@pytest.mark.parametrize("error", [NO_FILE("train.list"), "ValueError: num_samples=0"])
+def test_a_failed_preparation_just_before_is_why_the_data_is_missing(error):
+    prepare, train = ("python prepare.py", crash(OUT_OF_MEMORY, "prepare.py")), ("python t.py", crash(error, "t.py"))
+    assert first(typed(prepare, ("ls", ""), train)).cause == "gpu-out-of-memory"
+    assert first(typed(prepare, *[("ls", "")] * 3, train)).line == error
+
+
+def test_a_failed_install_between_two_tries_is_why_the_module_is_still_missing():
+    log = typed(
+        ("python train.py", crash(OUT_OF_MEMORY, "train.py")),
+        ("pip install pyworld", BUILD_FAILED),
+        ("python train.py", crash(NO_MODULE("pyworld"), "train.py")),
+    )
+    causes = [finding.cause for finding in DIAGNOSER.read(log).findings]
+    assert causes[0] == "sdist-build-failed"
+    assert "gpu-out-of-memory" not in causes
+
+
+def caught(error):
+    return trace(error, "/w/app.py serve speak(text)", "/w/app.py speak model(text)") + "\nrequest done\n"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        pytest.param(("line 12", "line 15"), id="lines-moved"),
+        pytest.param(("model(text)", "voice(text)"), id="a-line-changed"),
+    ],
+)
+def test_an_error_of_code_that_was_edited_since_is_past(edit):
+    assert first(caught(OUT_OF_MEMORY) + caught(SLIP).replace(*edit)).line == SLIP
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        pytest.param(("line 12, in speak", "line 15, in speak"), id="a-line-that-stands-twice"),
+        pytest.param(("model(text)", "model(te"), id="a-line-that-was-cut"),
+    ],
+)
+def test_such_a_difference_shows_no_edit(edit):
+    assert first(caught(OUT_OF_MEMORY) + caught(SLIP).replace(*edit)).cause == "gpu-out-of-memory"
+
+
+def test_a_last_error_that_may_be_of_another_run_leaves_the_finding_undecided():
+    log = caught(NO_MODULE("yaml")) + caught(BAD_VALUE)
+    finding = first(log)
+    assert finding.cause == "module-missing"
+    assert f"line {log.splitlines().index(BAD_VALUE) + 1} ({BAD_VALUE})" in finding.undecided
+    assert DIAGNOSER.explain(DIAGNOSER.scan(log), Situation(one_run=True)).findings[0].undecided is None
+
+
+@pytest.mark.parametrize(
+    "sequel",
+    [
+        SLIP,
+        NO_FILE("best.pth"),
+        "RuntimeError: Connection closed by peer [127.0.0.1]:2",
+        "RuntimeError: loading failed: No module named 'yaml'",
+    ],
+)
+def test_a_usual_sequel_raises_no_doubt(sequel):
+    assert first(caught(NO_MODULE("yaml")) + caught(sequel)).undecided is None
+
+
+@pytest.mark.parametrize("prompt", PROMPTS)
+def test_the_next_command_is_no_part_of_the_message(prompt):
+    log = typed(("python train.py", crash("KeyError: 'rate'", "train.py")), ("ls", "train.py\n"), prompt=prompt)
+    assert DIAGNOSER.read(log).failure.message == "'rate'"

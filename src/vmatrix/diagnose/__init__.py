@@ -16,7 +16,7 @@ from vmatrix.diagnose.findings import Finding, Remedy
 from vmatrix.diagnose.log.blocks import SIZE
 from vmatrix.diagnose.log.scanning import Automaton, Scan, Scanner, Stop
 from vmatrix.diagnose.log.tracebacks import read_failures
-from vmatrix.diagnose.reruns import last_run
+from vmatrix.diagnose.reruns import last_run, with_doubt
 from vmatrix.diagnose.roots import root_failure, standing
 from vmatrix.diagnose.rules import load_rules
 from vmatrix.diagnose.situation import Situation, Tools
@@ -89,16 +89,18 @@ class Diagnoser:
             context=context,
             situation=situation,
             surroundings=Surroundings(self._matrix, situation),
-            follows_other_runs=rerun is not None,
+            read_from_line=rerun.excerpts[0].line_number if rerun else None,
         )
         failures = standing(raised, self._rules)
         root = root_failure(failures, self._rules)
-        findings = tuple(advise(case, finding, root) for finding in explain(case, failures))
+        findings = [advise(case, finding, root) for finding in explain(case, failures)]
+        if findings and not situation.one_run and not situation.certifying:
+            findings[0] = with_doubt(findings[0], scan, failures, self._rules)
         stop = scan.stop
         if root and root.type:
             stop = Stop(offset=root.offset, line_number=root.line_number, line=root.line)
         return Diagnosis(
-            findings=findings,
+            findings=tuple(findings),
             context=context,
             failure=root,
             stop=stop,

@@ -34,8 +34,11 @@ def advise(case: Case, finding: Finding, root: Failure | None) -> Finding:
         fix += homes.remarks(root, case.context.text, installs=installs)
     if root:
         fix += notebooks.remarks(finding, root)
-    if case.follows_other_runs:
-        fix += " The log holds several runs or sessions, and this is about the last that failed."
+    if case.read_from_line:
+        fix += (
+            " The log seems to hold several runs or sessions, so the errors above line "
+            f"{case.read_from_line} were taken as past."
+        )
     if finding.remedy.python:
         fix += " Install the project's requirements into the new environment."
     else:

@@ -54,8 +54,8 @@ class Case(Record, frozen=True, kw_only=True):
     context: Context
     situation: Situation
     surroundings: Surroundings
-    follows_other_runs: bool = False
-    """The log holds earlier runs or sessions too, which `scan` leaves out."""
+    read_from_line: int | None = None
+    """Where the last run starts, if the log holds earlier ones too, which `scan` leaves out."""
 
     @property
     def shell(self) -> Shell:

@@ -49,3 +49,5 @@ class Situation(Record, frozen=True, kw_only=True):
     tools: Tools = Tools()
     certifying: bool = False
     """The log is one of `vmatrix certify`, so there is no point in advising that."""
+    one_run: bool = False
+    """The log is known to be of one run, as vmatrix watched it."""

@@ -48,6 +48,8 @@ class DiagnoseRequest(Record, frozen=True, kw_only=True):
     installer: Installer = "pip"
     shell: Shell | None = None
     offline: bool = False
+    one_run: bool = False
+    """The log is known to be of one run."""
 
 
 def diagnose(matrix: Matrix, request: DiagnoseRequest, *, progress: Progress = silent) -> Diagnosis:
@@ -118,6 +120,7 @@ def situation_of(request: DiagnoseRequest, *, progress: Progress = silent) -> Si
         lookup=None if request.offline else Lookup(),
         tools=tools,
         certifying=isinstance(request.log, Path) and "vmatrix-runs" in request.log.parts,
+        one_run=request.one_run,
     )
 
 

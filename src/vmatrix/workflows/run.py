@@ -204,7 +204,7 @@ class _Examiner:
         from vmatrix.workflows.diagnose import DiagnoseRequest, diagnose
 
         request = DiagnoseRequest(
-            log=log, project=self._request.project, sources=self._request.sources
+            log=log, project=self._request.project, sources=self._request.sources, one_run=True
         )
         if python:
             with contextlib.suppress(VmatrixError):

@@ -34,6 +34,14 @@ _RAISE = re.compile(rb"\b(?:raise [\w.]+|warn|print)\(\s*f?[\"'][^\"\n]*\Z")
 _EXCEPTION = re.compile(rb"(?:(?<=\w)Error|Exception)(?::|(?=\r?\n|\Z))")
 _NAMED_IN_CODE = re.compile(rb"\b(?:except|raise|class|import) [\w., (]*\Z")
 _NEXT_MESSAGE = re.compile(rb"Traceback|\n[\[\r\n]|\n[\w.]{1,80}Error:")
+PROMPT = re.compile(
+    rb"(?m)^(?:\([^()\n]{1,200}\) ){0,2}(?:"  # the active environments
+    rb"\[?[\w.-]{1,40}@[\w.-]{1,64}[: ][^\n$#%]{0,200}[$#%] "  # bash and zsh
+    rb"|(?:PS )?[A-Z]:\\[^\n<>\"|]{0,200}> ?"  # PowerShell and cmd
+    rb"|\$ "
+    rb")(?=[\w./\\&])"
+)
+"""What a shell prints before a command that was typed."""
 LOSS = rb"loss\w{0,12}[ :=]{1,3}\d"
 _PROGRESS = re.compile(
     rb"(?i)\d ?(?:it/s|s/it)\b|\b(?:step|iter(?:ation)?|epoch)[ :=]{1,3}\d|%b" % LOSS

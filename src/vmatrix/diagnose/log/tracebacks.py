@@ -263,7 +263,7 @@ class _Reader:
 
 
 def _starts_something(text: str) -> bool:
-    if _LISTS_FRAMES.fullmatch(text):
+    if _LISTS_FRAMES.fullmatch(text) or lines.PROMPT.match(text.encode()):
         return True
     markers = (_START, _CHAINED, _WRAPS, _IGNORED)
     if any(marker.search(text) for marker in markers):

@@ -1,0 +1,109 @@
+"""Where a new run starts, in a log that programs appended to."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from vmatrix.diagnose.failure import Failure, Frame
+from vmatrix.diagnose.log.lines import LOSS, PROMPT, is_progress
+from vmatrix.diagnose.log.scanning import Excerpt, Scan
+
+_SHORTEST_GREETING = 12
+_ANY_PROGRAMS = re.compile(rb"(?i)traceback|warn")
+_STEP = re.compile(rb"(?i)%b[^\r\n]*" % LOSS)
+_STEPS_OF_A_RUN = 20
+"""More than the other ranks take once one has failed."""
+
+
+def likely(scan: Scan, failures: Sequence[Failure], *, end: int) -> Iterator[Excerpt]:
+    """Yield the places before `end` that look like a new run, but may be a step of one job."""
+    # A greeting is a run's true start, and keeps the warnings that come before its training.
+    if start := _after_greeting(scan, failures, end) or _after_training(scan, failures):
+        yield start
+    yield from _after_pauses(scan, failures, end)
+
+
+def after_an_edit(scan: Scan, failures: Sequence[Failure]) -> Excerpt | None:
+    """Find the end of the last exception after which the project's code was changed."""
+    for at, earlier in reversed(list(enumerate(failures))):
+        # A program often prints one exception twice, and with more of its frames the second time.
+        if any(_was_edited(earlier, later) for later in failures[at + 1 : at + 3]):
+            next_line = earlier.line_number + earlier.message.count("\n") + 1
+            return next(filter(None, (each.from_line(next_line) for each in scan.excerpts)), None)
+    return None
+
+
+def _was_edited(earlier: Failure, later: Failure) -> bool:
+    """Say whether one line of a file holds other code, or two calls in a row have both moved."""
+    # One call that has moved proves nothing: a function may hold the same line twice.
+    moved = set()
+    for old in _own_lines(earlier):
+        for new in _own_lines(later):
+            if old.file != new.file:
+                continue
+            if old.line == new.line and old.function == new.function and _differ(old, new):
+                return True
+            if old.line != new.line and (old.function, old.code) == (new.function, new.code):
+                moved.add(old.function)
+    return len(moved) >= 2
+
+
+def _own_lines(failure: Failure) -> list[Frame]:
+    own = [frame for frame in failure.frames if frame.owner == "project"]
+    return [frame for frame in own if frame.line and frame.code and not frame.in_a_notebook]
+
+
+def _differ(old: Frame, new: Frame) -> bool:
+    """A line that a terminal wrapped or cut is still the same line."""
+    shorter, longer = sorted((old.code or "", new.code or ""), key=len)
+    return not longer.startswith(shorter)
+
+
+def _after_greeting(scan: Scan, failures: Sequence[Failure], end: int) -> Excerpt | None:
+    """Find the log's first line again, whatever its time, after an exception ended the script."""
+    ended = [failure for failure in failures if failure.ended_a_script]
+    if len({failure.frames[0].file for failure in ended}) != 1:
+        return None  # different scripts are steps of one job
+    first_line = scan.head.lstrip().partition(b"\n")[0].rstrip()
+    greeting = re.sub(rb"^[^A-Za-z]+", b"", first_line)
+    if (
+        len(greeting) < _SHORTEST_GREETING
+        or _ANY_PROGRAMS.search(greeting)
+        or is_progress(greeting)
+        or PROMPT.match(first_line)
+    ):
+        return None
+    for excerpt in reversed(scan.excerpts):
+        at = excerpt.text.rfind(greeting, *_within(excerpt, ended[0].offset, end))
+        if at >= 0:
+            return excerpt.rest_from(at)
+    return None
+
+
+def _after_pauses(scan: Scan, failures: Sequence[Failure], end: int) -> Iterator[Excerpt]:
+    """Find where the log goes on after an hour's silence, between two errors."""
+    for line_number in scan.pauses:
+        for excerpt in scan.excerpts:
+            rest = excerpt.from_line(line_number)
+            if rest and failures[0].offset < rest.offset <= end:
+                yield rest
+
+
+def _after_training(scan: Scan, failures: Sequence[Failure]) -> Excerpt | None:
+    """Find the last step of a training that ran after a script had ended in an exception."""
+    crashes = [each.offset for each in failures if each.ended_a_script and not each.survived]
+    for hit in scan.hits:  # in a long log, only these tell of the tracebacks in its middle
+        if hit.tone == "raised" and not hit.outlived and b"in <module>" in hit.before:
+            crashes.append(hit.offset)
+    if not crashes:
+        return None
+    for excerpt in reversed(scan.excerpts):
+        between = _within(excerpt, min(crashes), failures[-1].offset)
+        steps = [step.start() for step in _STEP.finditer(excerpt.text, *between)]
+        if len(steps) >= _STEPS_OF_A_RUN:
+            # Not from the very last: a traceback may show a line of code that reads like a step.
+            return excerpt.rest_from(steps[-_STEPS_OF_A_RUN // 2])
+    return None
+
+
+def _within(excerpt: Excerpt, start: int, end: int) -> tuple[int, int]:
+    return max(start - excerpt.offset, 0), max(end - excerpt.offset, 0)
