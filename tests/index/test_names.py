@@ -15,6 +15,10 @@ LAZY = "def __getattr__(name):\n    if name in {names}: return 1\n    raise Attr
 FORWARDS = "def logged(f):\n    def inner(*a, **k): return f(*a, **k)\n    return inner\n"
 ADAPTS = "def old(f):\n    def inner(*a, **k): return f(**dict(zip('xy', a)), **k)\n    return inner\n"
 SUPPLIES = "def given(f):\n    def inner(*a): return f(1, *a)\n    return inner\n"
+PARENT = "from dataclasses import dataclass\n@dataclass\nclass P:\n    x: int = 0\n"
+HEIR = "class A(P):\n    y: int = 0"
+DOCUMENTS = "def doc(text):\n    def add(f):\n        f.__doc__ = text\n        return f\n    return add\n"
+LOOSENS = "def loose(c):\n    c.__init__ = lambda s, **k: None\n    return c\n"
 
 
 def look(files, name, *, complete=True, **call):
@@ -132,6 +136,11 @@ CASES = [
         UNKNOWN,
         keywords=("y",),
     ),
+    case("inherited-field", f"{PARENT}@dataclass\n{HEIR}", "kit.A", PRESENT, keywords=("x", "y")),
+    case("field-of-neither", f"{PARENT}@dataclass\n{HEIR}", "kit.A", ABSENT, keywords=("z",)),
+    case("inherited-default", f"{PARENT}@dataclass\nclass A(P):\n    x: int", "kit.A", PRESENT, is_whole_call=True),
+    case("documented-heir", f"{PARENT}{DOCUMENTS}@dataclass\n@doc('a')\n{HEIR}", "kit.A", ABSENT, keywords=("z",)),
+    case("altered-heir", f"{PARENT}{LOOSENS}@loose\n@dataclass\n{HEIR}", "kit.A", UNKNOWN, keywords=("z",)),
 ]
 
 

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from vmatrix.index.scope import Function, dotted, parse
+from vmatrix.index.scope import Function, dotted
 from vmatrix.index.sought import Sought
 
 _PASSING_ON = re.compile(
@@ -52,36 +52,6 @@ def _missing_argument(function: Function, sought: Sought, *, is_method: bool) ->
         if name in left_out:
             return f"requires the argument {name} in {sought.name}"
     return None
-
-
-def generated_init(node: ast.ClassDef) -> Function | None:
-    """Write the `__init__` of a NamedTuple, or of a dataclass that inherits nothing."""
-    bases = [ast.unparse(base).removeprefix("typing.") for base in node.bases]
-    decorators = [ast.unparse(each).removeprefix("dataclasses.") for each in node.decorator_list]
-    is_tuple = bases == ["NamedTuple"] and not decorators
-    is_dataclass = not bases and decorators in (["dataclass"], ["dataclass(frozen=True)"])
-    if not (is_tuple or is_dataclass) or node.keywords:
-        return None
-    fields: dict[str, str] = {}
-    default = ""
-    for statement in node.body:
-        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
-            is_special = re.search("ClassVar|KW_ONLY", ast.unparse(statement.annotation))
-            if statement.value or is_special:
-                default = "=None"  # and so have all that follow
-            fields.setdefault(statement.target.id, default)
-        elif _may_change_init(statement):
-            return None
-    parameters = ", ".join(name + default for name, default in fields.items())
-    [made] = parse(f"def __init__(__self, {parameters}): pass".encode()).body
-    return made if isinstance(made, ast.FunctionDef) else None
-
-
-def _may_change_init(statement: ast.stmt) -> bool:
-    """Say whether a class's statement writes `__init__`, or adds a field under a condition."""
-    if isinstance(statement, ast.If | ast.Try):
-        return any(isinstance(node, ast.AnnAssign | Function) for node in ast.walk(statement))
-    return getattr(statement, "name", "") == "__init__"
 
 
 def are_swallowed(function: Function, sought: Sought) -> bool:

@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import dataclass
 
-from vmatrix.index import arguments
+from vmatrix.index import arguments, fields
 from vmatrix.index.archive import Archive, Unreadable
 from vmatrix.index.scope import (
     Binding,
@@ -296,7 +296,8 @@ class Names:
         return Sighting(presence=Presence.ABSENT, lack=lack)
 
     def _construct(self, target: Definition, node: ast.ClassDef, sought: Sought) -> Sighting:
-        if not target.is_instance and (made := arguments.generated_init(node)):
+        if not target.is_instance and (found := self._fields(target)) is not None:
+            made = fields.init_of(found)
             return self._call(Definition(node=made, module=target.module, is_method=True), sought)
         if target.is_instance or node.decorator_list or node.keywords:
             return Sighting(presence=Presence.UNKNOWN)
@@ -304,6 +305,35 @@ class Names:
             return Sighting(presence=Presence.UNKNOWN)
         calls = [self._call(each, sought) for each in self._attribute(target, "__init__")]
         return max(calls, key=lambda sighting: sighting.presence)
+
+    def _fields(self, target: Target, heirs: tuple[ast.ClassDef, ...] = ()) -> fields.Fields | None:
+        """List a dataclass's fields with those it inherits, or a NamedTuple's. None: not known."""
+        if not isinstance(target, Definition) or not isinstance(target.node, ast.ClassDef):
+            return None
+        node = target.node
+        own = fields.declared(node)
+        if own is None or node in heirs or len(node.bases) > 1:
+            return None
+        if fields.is_named_tuple(node):
+            return None if heirs else own
+        others = [each for each in node.decorator_list if not fields.makes_a_dataclass(each)]
+        if others == node.decorator_list:
+            return None
+        if not all(self._only_documents(each, target.module) for each in others):
+            return None
+        if not node.bases:
+            return own
+        parents = self._evaluate(node.bases[0], target.module)
+        inherited = self._fields(parents[0], (*heirs, node)) if len(parents) == 1 else None
+        if inherited is None:
+            return None
+        # A field that is declared again with no value keeps the default that it inherits.
+        return inherited | {name: own[name] or inherited.get(name, False) for name in own}
+
+    def _only_documents(self, decorator: ast.expr, module: Module) -> bool:
+        named = decorator.func if isinstance(decorator, ast.Call) else decorator
+        targets = self._evaluate(named, module)
+        return all(isinstance(t, Definition) and fields.only_documents(t.node) for t in targets)
 
     def _passes_arguments_on(self, decorator: ast.expr, module: Module) -> bool:
         """Say whether a decorator surely leaves a function's arguments as they are."""
