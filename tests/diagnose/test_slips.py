@@ -240,3 +240,15 @@ def test_an_array_in_a_models_own_code_is_the_callers():
     remote = "/h/.cache/huggingface/modules/transformers_modules/choir/modeling_choir.py forward x.unsqueeze(0)"
     log = trace("AttributeError: 'numpy.ndarray' object has no attribute 'unsqueeze'", "/w/a.py main model(x)", remote)
     assert "torch.from_numpy()" in first(log).fix
+
+
+def test_an_old_tensorflow_is_named_as_it_is_installed():
+    inside = "/v/site-packages/tensorflow_core/python/ops/a.py go x[0]"
+    finding = first(trace("RecursionError: too deep in it", "/w/t.py <module> fit()", inside))
+    assert finding.commands == ("python -m pip show tensorflow",)
+
+
+@pytest.mark.parametrize("start", ["2024-05-01 10:00:00.123: W", "W0000 00:00:1714557600.1    41"])
+def test_a_warning_in_glogs_form_is_no_complaint(start):
+    said = "gpu_device.cc:2251] Cannot dlopen some GPU libraries. Please make sure the missing libraries are installed"
+    assert DIAGNOSER.read(f"loading\n{start} {said}\n").findings == ()

@@ -148,6 +148,8 @@ def make_frame(file: str, line: int | None, function: str | None) -> Frame:
     module = None
     if inside:
         module = re.sub(r"(/__init__)?\.\w+$", "", inside).replace("/", ".")
+        # TensorFlow 1.15 to 2.1 keep their modules in a folder of another name.
+        module = re.sub(r"^tensorflow_core\b", "tensorflow", module)
     return Frame(file=file, line=line, function=function, owner=owner, module=module)
 
 

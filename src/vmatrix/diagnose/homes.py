@@ -30,7 +30,6 @@ _ONLY_COMPUTE = (
     "matplotlib",
     "keras",
     "tensorflow",
-    "tensorflow_core",
 )
 
 

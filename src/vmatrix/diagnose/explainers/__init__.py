@@ -3,7 +3,6 @@
 Signatures know wordings, and read the whole log. The other explainers reason about one exception.
 """
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -18,6 +17,7 @@ from vmatrix.diagnose.explainers import (
     pins,
     signatures,
 )
+from vmatrix.diagnose.explainers.lacks import WRONG_CALL
 from vmatrix.diagnose.explainers.reasoning import OVERRULING, as_meant, reason
 from vmatrix.diagnose.failure import Failure, Frame, last_frame
 from vmatrix.diagnose.findings import Finding
@@ -25,7 +25,6 @@ from vmatrix.diagnose.roots import links
 
 _OFTEN_FOLLOW = ("value-missing", "project-bug")
 """Causes that are often only what an earlier error left behind."""
-_OF_A_CALL = re.compile(r"\(\) (takes|missing|got) ")
 _INSTALL_FAILED = ("no-wheel-for-python", "resolver-conflict", "sdist-build-failed")
 _MOST_FAILURES = 5
 _SLACK = 120
@@ -68,7 +67,7 @@ def explain(case: Case, failures: Sequence[Failure]) -> list[Finding]:
 
 def _may_only_follow(finding: Finding) -> bool:
     """A call with the wrong arguments is wrong whatever went before it."""
-    return finding.cause in _OFTEN_FOLLOW and not _OF_A_CALL.search(finding.line)
+    return finding.cause in _OFTEN_FOLLOW and not WRONG_CALL.search(finding.line)
 
 
 def _explain_chain(

@@ -16,7 +16,7 @@ _IMPORT = re.compile(
 )
 _ATTRIBUTE = re.compile(r"module '?(?P<module>[\w.]+)'?(?: from '.*?')? has no attribute '?(\w+)")
 _MEMBER = re.compile(r"'(?:[\w.]+\.)?(?P<owner>\w+)' (?:object )?has no attribute '(?P<name>\w+)")
-_CALL = re.compile(
+WRONG_CALL = re.compile(
     r"(?P<function>[\w.<>]+)\(\) (?:got an unexpected keyword argument '(?P<keyword>\w+)'"
     r"|got multiple values for|missing \d+ required (?:positional|keyword-only) argument"
     r"|takes (?:from \d+ to )?\d+ positional arguments? but)"
@@ -59,7 +59,7 @@ def read_lack(case: Case, failure: Failure) -> Lack | None:
         if found["owner"] == "NoneType":
             return None
         return _of_object(case, failure, found["owner"], f"{found['owner']}.{found['name']}")
-    if failure.name == "TypeError" and (found := _CALL.search(message)):
+    if failure.name == "TypeError" and (found := WRONG_CALL.search(message)):
         function = re.sub(r"\.(__init__|__new__|init|new)$", "", found["function"])
         what = f"{function}() with these arguments"
         if found["keyword"]:

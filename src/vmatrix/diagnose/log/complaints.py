@@ -23,6 +23,7 @@ _COMPLAINS = re.compile(
 )
 _ONLY_NOTES = re.compile(
     r"(?i)\b(?:info|debug|warn(?:ing)?|notice)\b|Warning:|\b0 (?:errors?|failed)|error rate"
+    r"|\b[IW](?:\d{4} [\d:. ]+)? [\w/.-]+:\d+\]"  # glog's info and warnings, as TensorFlow prints
     r"|^\s*(?:raise|assert|print|return|if|except)\b|\w\(['\"]|^\++ "  # source code, and set -x
     r"|please wait|\b(?:using|will use|instead|from scratch|downloading|creating|ignor(?:ed|ing))\b"
 )

@@ -36,6 +36,12 @@ _LAYERS = {
     ),
 }
 """By the option that sets a layer's width: its complaint, and how its input is usually mended."""
+_TWO_SIZES = (
+    r"tensor a \((\d+)\) must match the size of tensor b \((\d+)\)",
+    r"tensor \((\d+)\) must match the existing size \((\d+)\)",
+    r"Expected (?:size )?(\d+),? (?:but )?got (?:size )?(\d+)",
+    *(pattern for pattern, _ in _LAYERS.values()),
+)
 
 
 def compare(case: Case, hit: Hit) -> Reading:
@@ -43,17 +49,8 @@ def compare(case: Case, hit: Hit) -> Reading:
     said = flatten(hit.after[:400])
     if swapped := _axes_swapped(said):
         return Reading(holds=True, instead=swapped)
-    found = re.search(
-        r"tensor a \((\d{1,9})\) must match the size of tensor b \((\d{1,9})\)"
-        r"|tensor \((\d{1,9})\) must match the existing size \((\d{1,9})\)"
-        r"|to have (\d{1,9}) channels, but got (\d{1,9})"
-        r"|Expected (?:size )?(\d{1,9}),? (?:but )?got (?:size )?(\d{1,9})"
-        r"|multiplied \(\d+x(\d{1,9}) and (\d{1,9})x"
-        r"|should contain (\d{1,9}) elements not (\d{1,9})"
-        r"|normalized_shape=\[(\d{1,9})\].* size ?\[.*?(\d{1,9})\]",
-        said,
-    )
-    sizes = {int(size) for size in found.groups() if size} if found else set()
+    found = next(filter(None, (re.search(pattern, said) for pattern in _TWO_SIZES)), None)
+    sizes = {int(size) for size in found.groups()} if found else set()
     if len(sizes) != 2:
         return Reading(holds=True)
     again = "Delete any cached features, and preprocess with the settings that training uses."
