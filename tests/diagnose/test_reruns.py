@@ -165,6 +165,7 @@ PROMPTS = [
     "PS D:\\My Voice> ",
     "(venv) C:\\voice>",
     "$ ",
+    "\x1b[?2004l\r\x1b[01;32manna@box\x1b[00m:~$ ",
 ]
 BUILD_FAILED = "ERROR: Failed building wheel for pyworld\n"
 
@@ -174,65 +175,63 @@ def typed(*commands, prompt=PROMPTS[0]):
 
 
 @pytest.mark.parametrize("prompt", PROMPTS)
-def test_of_a_pasted_terminal_the_last_program_is_explained(prompt):
+def test_of_a_pasted_terminal_the_last_try_is_explained(prompt):
     log = typed(
         ("pip install pyworld", BUILD_FAILED),
-        ("python prepare.py", crash(OUT_OF_MEMORY, "prepare.py")),
+        ("python train.py", crash(OUT_OF_MEMORY, "train.py")),
         ("python train.py", crash(SLIP, "train.py")),
         prompt=prompt,
     )
     assert [finding.line for finding in DIAGNOSER.read(log).findings] == [SLIP]
 
 
+def test_the_last_try_may_end_with_no_traceback():
+    log = typed(("python train.py", crash(NO_MODULE("yaml"), "train.py")), ("python train.py", "Killed\n"))
+    assert first(log).cause == "host-memory-full"
+
+
 @pytest.mark.parametrize(
-    "probe",
+    "then",
     [
         ("nvcc -V", "bash: nvcc: command not found\n"),
         ("python -c 'import apex'", trace(NO_MODULE("apex"), "<string> <module> import apex") + "\n"),
+        ("python check.py", crash(BAD_VALUE, "check.py")),
+        ("python infer.py", crash(NO_FILE("best.pth"), "infer.py")),
+        ("python train.py", ""),
     ],
 )
-def test_what_was_typed_to_look_into_a_failure_does_not_replace_it(probe):
-    assert first(typed(("python train.py", crash(OUT_OF_MEMORY, "train.py")), probe)).cause == "gpu-out-of-memory"
+def test_another_command_does_not_replace_a_programs_failure(then):
+    assert first(typed(("python train.py", crash(OUT_OF_MEMORY, "train.py")), then)).cause == "gpu-out-of-memory"
 
 
-@pytest.mark.parametrize("error", [NO_FILE("train.list"), "ValueError: num_samples=0"])
-def test_a_failed_preparation_just_before_is_why_the_data_is_missing(error):
-    prepare, train = ("python prepare.py", crash(OUT_OF_MEMORY, "prepare.py")), ("python t.py", crash(error, "t.py"))
-    assert first(typed(prepare, ("ls", ""), train)).cause == "gpu-out-of-memory"
-    assert first(typed(prepare, *[("ls", "")] * 3, train)).line == error
-
-
-def test_a_failed_install_between_two_tries_is_why_the_module_is_still_missing():
-    log = typed(
-        ("python train.py", crash(OUT_OF_MEMORY, "train.py")),
-        ("pip install pyworld", BUILD_FAILED),
-        ("python train.py", crash(NO_MODULE("pyworld"), "train.py")),
-    )
+@pytest.mark.parametrize("before", [[], [("python train.py", crash(OUT_OF_MEMORY, "train.py"))]])
+def test_a_failed_install_is_why_the_module_is_still_missing(before):
+    again = ("python train.py", crash(NO_MODULE("pyworld"), "train.py"))
+    log = typed(*before, ("pip install pyworld", BUILD_FAILED), *[("ls", "")] * 4, again, again)
     causes = [finding.cause for finding in DIAGNOSER.read(log).findings]
     assert causes[0] == "sdist-build-failed"
     assert "gpu-out-of-memory" not in causes
+
+
+@pytest.mark.parametrize("line", ["Acc@1 0.00% Acc@5 0.00%", "acc@top 0.5% of 9", "D:\\raw\\0.wav -> D:\\out\\0.wav"])
+def test_a_line_of_output_is_no_prompt(line):
+    log = f"{line}\n{crash(OUT_OF_MEMORY, 'train.py')}{line}\n{crash(SLIP, 'test.py')}"
+    assert first(f"start\n{log}").cause == "gpu-out-of-memory"
 
 
 def caught(error):
     return trace(error, "/w/app.py serve speak(text)", "/w/app.py speak model(text)") + "\nrequest done\n"
 
 
-@pytest.mark.parametrize(
-    "edit",
-    [
-        pytest.param(("line 12", "line 15"), id="lines-moved"),
-        pytest.param(("model(text)", "voice(text)"), id="a-line-changed"),
-    ],
-)
-def test_an_error_of_code_that_was_edited_since_is_past(edit):
-    assert first(caught(OUT_OF_MEMORY) + caught(SLIP).replace(*edit)).line == SLIP
+def test_an_error_of_code_that_was_edited_since_is_past():
+    assert first(caught(OUT_OF_MEMORY) + caught(SLIP).replace("line 12", "line 15")).line == SLIP
 
 
 @pytest.mark.parametrize(
     "edit",
     [
         pytest.param(("line 12, in speak", "line 15, in speak"), id="a-line-that-stands-twice"),
-        pytest.param(("model(text)", "model(te"), id="a-line-that-was-cut"),
+        pytest.param(("model(text)", "^^^^^"), id="another-ranks-line"),
     ],
 )
 def test_such_a_difference_shows_no_edit(edit):
@@ -253,6 +252,8 @@ def test_a_last_error_that_may_be_of_another_run_leaves_the_finding_undecided():
         SLIP,
         NO_FILE("best.pth"),
         "RuntimeError: Connection closed by peer [127.0.0.1]:2",
+        "AssertionError: worker exited with code 1",
+        "threading.BrokenBarrierError",
         "RuntimeError: loading failed: No module named 'yaml'",
     ],
 )
@@ -264,3 +265,13 @@ def test_a_usual_sequel_raises_no_doubt(sequel):
 def test_the_next_command_is_no_part_of_the_message(prompt):
     log = typed(("python train.py", crash("KeyError: 'rate'", "train.py")), ("ls", "train.py\n"), prompt=prompt)
     assert DIAGNOSER.read(log).failure.message == "'rate'"
+
+
+def test_a_refused_command_line_is_past_once_the_script_got_another():
+    refused = ("python t.py", "usage: t.py [-h] data\nt.py: error: the following arguments are required: data\n")
+    assert first(typed(refused, ("python t.py wavs", crash(NO_FILE("wavs"), "t.py")))).line == NO_FILE("wavs")
+
+
+def test_a_missing_file_comes_after_the_step_that_was_to_write_it():
+    broken = "json.decoder.JSONDecodeError: Expecting property name enclosed in double quotes: line 1 column 14"
+    assert first(crash(broken, "prepare.py") + crash(NO_FILE("list.txt"), "train.py")).cause == "settings-not-parsed"

@@ -15,8 +15,9 @@ LAZY = "def __getattr__(name):\n    if name in {names}: return 1\n    raise Attr
 FORWARDS = "def logged(f):\n    def inner(*a, **k): return f(*a, **k)\n    return inner\n"
 ADAPTS = "def old(f):\n    def inner(*a, **k): return f(**dict(zip('xy', a)), **k)\n    return inner\n"
 SUPPLIES = "def given(f):\n    def inner(*a): return f(1, *a)\n    return inner\n"
-PARENT = "from dataclasses import dataclass\n@dataclass\nclass P:\n    x: int = 0\n"
+PARENT = "from dataclasses import dataclass, field\n@dataclass\nclass P:\n    x: int = 0\n"
 HEIR = "class A(P):\n    y: int = 0"
+HEIR_WITH = "class A(P):\n    x: int = field"
 DOCUMENTS = "def doc(text):\n    def add(f):\n        f.__doc__ = text\n        return f\n    return add\n"
 LOOSENS = "def loose(c):\n    c.__init__ = lambda s, **k: None\n    return c\n"
 
@@ -140,6 +141,31 @@ CASES = [
     case("field-of-neither", f"{PARENT}@dataclass\n{HEIR}", "kit.A", ABSENT, keywords=("z",)),
     case("inherited-default", f"{PARENT}@dataclass\nclass A(P):\n    x: int", "kit.A", PRESENT, is_whole_call=True),
     case("documented-heir", f"{PARENT}{DOCUMENTS}@dataclass\n@doc('a')\n{HEIR}", "kit.A", ABSENT, keywords=("z",)),
+    case("not-in-init", f"{PARENT}@dataclass\n{HEIR_WITH}(init=False)", "kit.A", ABSENT, keywords=("x",)),
+    case(
+        "field-without-default",
+        f"{PARENT}@dataclass\n{HEIR_WITH}(repr=False)".replace(" = 0", ""),
+        "kit.A",
+        ABSENT,
+        is_whole_call=True,
+    ),
+    case(
+        "class-variable",
+        f"import typing\n{PARENT}@dataclass\nclass A(P):\n    y: typing.ClassVar = 0",
+        "kit.A",
+        ABSENT,
+        keywords=("y",),
+    ),
+    case(
+        "default-in-the-parent",
+        f"{PARENT}    y = 1\n@dataclass\nclass A(P):\n    y: int",
+        "kit.A",
+        PRESENT,
+        is_whole_call=True,
+    ),
+    case(
+        "another-dataclass", f"{LOOSENS}dataclass = loose\n@dataclass\nclass A: pass", "kit.A", UNKNOWN, keywords=("z",)
+    ),
     case("altered-heir", f"{PARENT}{LOOSENS}@loose\n@dataclass\n{HEIR}", "kit.A", UNKNOWN, keywords=("z",)),
 ]
 

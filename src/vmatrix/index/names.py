@@ -316,24 +316,29 @@ class Names:
             return None
         if fields.is_named_tuple(node):
             return None if heirs else own
-        others = [each for each in node.decorator_list if not fields.makes_a_dataclass(each)]
-        if others == node.decorator_list:
-            return None
-        if not all(self._only_documents(each, target.module) for each in others):
+        if not self._is_a_plain_dataclass(node, target.module):
             return None
         if not node.bases:
             return own
-        parents = self._evaluate(node.bases[0], target.module)
-        inherited = self._fields(parents[0], (*heirs, node)) if len(parents) == 1 else None
-        if inherited is None:
-            return None
-        # A field that is declared again with no value keeps the default that it inherits.
-        return inherited | {name: own[name] or inherited.get(name, False) for name in own}
+        match self._evaluate(node.bases[0], target.module):
+            case [Definition(node=ast.ClassDef() as base) as parent]:
+                inherited = self._fields(parent, (*heirs, node))
+                return None if inherited is None else fields.with_inherited(own, inherited, base)
+        return None
 
-    def _only_documents(self, decorator: ast.expr, module: Module) -> bool:
-        named = decorator.func if isinstance(decorator, ast.Call) else decorator
-        targets = self._evaluate(named, module)
-        return all(isinstance(t, Definition) and fields.only_documents(t.node) for t in targets)
+    def _is_a_plain_dataclass(self, node: ast.ClassDef, module: Module) -> bool:
+        """Say whether the standard `dataclass` decorates a class, and nothing else alters it."""
+        is_a_dataclass = False
+        for decorator in node.decorator_list:
+            named = decorator.func if isinstance(decorator, ast.Call) else decorator
+            match self._evaluate(named, module):
+                case [Foreign(name="dataclasses.dataclass")] if fields.has_plain_options(decorator):
+                    is_a_dataclass = True
+                case [Definition(node=function)] if fields.only_documents(function):
+                    pass
+                case _:
+                    return False
+        return is_a_dataclass
 
     def _passes_arguments_on(self, decorator: ast.expr, module: Module) -> bool:
         """Say whether a decorator surely leaves a function's arguments as they are."""

@@ -53,7 +53,7 @@ def explain(case: Case, failures: Sequence[Failure]) -> list[Finding]:
         reasoned = [earlier, *reasoned] if earlier else reasoned
 
     findings: dict[str, Finding] = {}
-    for each in _in_order(matched, reasoned):
+    for each in _after_what_was_to_write_it(_in_order(matched, reasoned), failures):
         if findings and each.weight == Weight.LIKELY:
             continue  # most such exceptions only follow from the first failure
         finding = installs.refine(case, each.finding, failures)
@@ -151,6 +151,18 @@ def _in_order(matched: list[Explanation], reasoned: list[Explanation]) -> list[E
         return reasoned
     before = [each for each in reasoned if _goes_before(each, matched[0])]
     return [*before, *matched, *(each for each in reasoned if each not in before)]
+
+
+def _after_what_was_to_write_it(
+    ordered: list[Explanation], failures: Sequence[Failure]
+) -> list[Explanation]:
+    """Put a missing file second where an earlier script ended in an exception."""
+    if len(ordered) < 2 or not ordered[0].finding.cause.endswith("file-missing"):
+        return ordered
+    missing, other, *rest = ordered
+    chain, _ = _exception_of(other, failures)
+    is_earlier = chain and chain.ended_a_script and chain.offset < missing.offset
+    return [other, missing, *rest] if is_earlier else ordered
 
 
 def _goes_before(reasoned: Explanation, matched: Explanation) -> bool:

@@ -35,9 +35,9 @@ _EXCEPTION = re.compile(rb"(?:(?<=\w)Error|Exception)(?::|(?=\r?\n|\Z))")
 _NAMED_IN_CODE = re.compile(rb"\b(?:except|raise|class|import) [\w., (]*\Z")
 _NEXT_MESSAGE = re.compile(rb"Traceback|\n[\[\r\n]|\n[\w.]{1,80}Error:")
 PROMPT = re.compile(
-    rb"(?m)^(?:\([^()\n]{1,200}\) ){0,2}(?:"  # the active environments
-    rb"\[?[\w.-]{1,40}@[\w.-]{1,64}[: ][^\n$#%]{0,200}[$#%] "  # bash and zsh
-    rb"|(?:PS )?[A-Z]:\\[^\n<>\"|]{0,200}> ?"  # PowerShell and cmd
+    rb"(?<![^\r\n])(?:\([^()\n]{1,200}\) ){0,2}(?:"  # the active environments
+    rb"\[?[\w.-]{1,40}@(?!\d+\b)[\w.-]{1,64}[: ][^\n$#%]{0,200}(?:[$#]| %) "  # bash and zsh
+    rb"|(?:PS )?[A-Z]:\\[^\n<>\"|]{0,200}(?<![-= ])> ?"  # PowerShell and cmd
     rb"|\$ "
     rb")(?=[\w./\\&])"
 )

@@ -20,10 +20,9 @@ def last_run(scan: Scan, raised: Sequence[Failure], rules: Rules) -> Scan | None
     errors = [failure.offset for failure in failures]
     errors += [hit.offset for hit in scan.hits if hit.tone != "warning"]
 
-    found = [
-        starts.after_an_edit(scan, failures),
-        terminals.last_command(scan, failures, first_error=min(errors)),
-    ]
+    found = [terminals.after_past_commands(scan, failures, errors)]
+    if (edit := starts.after_an_edit(scan, failures)) and not _has_aftermath(scan, edit.offset):
+        found.append(edit)
     for start in starts.likely(scan, failures, end=max(errors)):
         earlier = [failure for failure in failures if failure.offset < start.offset]
         later = failures[len(earlier) :]
@@ -43,10 +42,11 @@ def with_doubt(finding: Finding, scan: Scan, failures: Sequence[Failure], rules:
     is_about_an_earlier_one = finding.line_number <= earlier[-1].line_number
     if not is_about_an_earlier_one or _has_aftermath(scan, earlier[-1].offset):
         return finding
+    said = f"{last.name}: {last.headline}".removesuffix(": ")
     doubt = (
-        f"The log ends in another error, at line {last.line_number} ({last.name}: "
-        f"{last.headline}). If it holds several runs, that is the one to mend. To tell, start the "
-        "job again and diagnose only what it prints then."
+        f"The log ends in another error, at line {last.line_number} ({said}). If it holds "
+        "several runs, that is the one to mend. To tell, start the job again and diagnose only "
+        "what it prints then."
     )
     return replace(finding, undecided=f"{doubt} {finding.undecided or ''}".rstrip())
 

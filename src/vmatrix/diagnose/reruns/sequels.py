@@ -7,7 +7,8 @@ from vmatrix.diagnose.failure import Failure
 
 _OF_SOMETHING_UNSET = ("NameError", "UnboundLocalError", "KeyError", "AttributeError")
 _OF_SOMETHING_NOT_MADE = ("FileNotFoundError", "ImportError", "ModuleNotFoundError")
-_OF_NO_DATA = re.compile(r"(?i)num_samples|empty|by zero")
+_OF_NO_DATA = re.compile(r"(?i)num_samples|empty|by zero|list index|at least one array")
+_OF_A_PEER = re.compile(r"(?i)Broken|Timeout|EOFError|Connection|\bexit(?:ed|code| code| status)")
 
 
 def may_follow(earlier: Sequence[Failure], later: Sequence[Failure]) -> bool:
@@ -28,6 +29,8 @@ def stands_alone(last: Failure, earlier: Sequence[Failure]) -> bool:
     """Say whether a failure is neither a repeat of the earlier ones, nor their usual sequel."""
     first = earlier[0]
     if _is_a_late_rank(last) or lacks_what_a_step_makes(last) or _finds_it_unset(last, first):
+        return False
+    if _OF_A_PEER.search(f"{last.name} {last.message}"):
         return False
     said = [link for link in last.chain() if link.type]
     for link in first.chain():

@@ -33,29 +33,20 @@ def after_an_edit(scan: Scan, failures: Sequence[Failure]) -> Excerpt | None:
 
 
 def _was_edited(earlier: Failure, later: Failure) -> bool:
-    """Say whether one line of a file holds other code, or two calls in a row have both moved."""
-    # One call that has moved proves nothing: a function may hold the same line twice.
+    """Say whether calls in two functions have moved. One may stand twice in its function."""
+    before, after = _own_lines(earlier), _own_lines(later)
     moved = set()
-    for old in _own_lines(earlier):
-        for new in _own_lines(later):
-            if old.file != new.file:
-                continue
-            if old.line == new.line and old.function == new.function and _differ(old, new):
-                return True
-            if old.line != new.line and (old.function, old.code) == (new.function, new.code):
+    for old in before - after:
+        for new in after - before:
+            if (old.file, old.function, old.code) == (new.file, new.function, new.code):
                 moved.add(old.function)
     return len(moved) >= 2
 
 
-def _own_lines(failure: Failure) -> list[Frame]:
+def _own_lines(failure: Failure) -> set[Frame]:
     own = [frame for frame in failure.frames if frame.owner == "project"]
-    return [frame for frame in own if frame.line and frame.code and not frame.in_a_notebook]
-
-
-def _differ(old: Frame, new: Frame) -> bool:
-    """A line that a terminal wrapped or cut is still the same line."""
-    shorter, longer = sorted((old.code or "", new.code or ""), key=len)
-    return not longer.startswith(shorter)
+    # Where ranks write at once, a frame may be followed by another's carets in place of its code.
+    return {each for each in own if re.search(r"\w", each.code or "") and not each.in_a_notebook}
 
 
 def _after_greeting(scan: Scan, failures: Sequence[Failure], end: int) -> Excerpt | None:

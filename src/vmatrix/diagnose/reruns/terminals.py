@@ -1,49 +1,77 @@
 """A terminal's text, pasted whole: its prompts tell one command's output from the next."""
 
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from vmatrix.diagnose.failure import Failure
 from vmatrix.diagnose.log.lines import PROMPT
 from vmatrix.diagnose.log.scanning import Excerpt, Scan
 from vmatrix.diagnose.reruns.sequels import lacks_what_a_step_makes
 
-_TYPED_IN = ("<string>", "<stdin>", "<python-input")
-_COMMANDS_THAT_PREPARE = 3
+_HOUSEKEEPING = re.compile(
+    rb"(?:sudo |\S*python\S* -m |uv )?"
+    rb"(?:pip3?|conda|mamba|apt|apt-get|brew|git|cd|ls|dir|cp|mv|rm|cat|unzip|tar|wget|curl)\b"
+)
+_MOST_COMMANDS = 500
+_READ = 1000
 
 
-def last_command(scan: Scan, failures: Sequence[Failure], *, first_error: int) -> Excerpt | None:
-    """Find the prompt of the last program that raised, where an error came before that prompt.
+class _Command(NamedTuple):
+    text: bytes
+    output: bytes
+    """The start of what follows it."""
+    offset: int
+    excerpt: Excerpt
 
-    What people type after a failure to look into it, such as `python -c` or `nvcc -V`, often
-    fails too, and is not what they ask about.
+
+def after_past_commands(
+    scan: Scan, failures: Sequence[Failure], errors: Sequence[int]
+) -> Excerpt | None:
+    """Find the first failed command that still stands, where the errors before it are past.
+
+    `errors` are the offsets of all the log's errors, with a traceback or without.
     """
-    of_programs = [each for each in failures if _is_of_a_program(each)]
-    if not of_programs:
+    commands = _commands(scan)
+    if not commands or min(errors) < commands[0].offset:
         return None
-    last = of_programs[-1]
-    prompts = [
-        (excerpt.offset + prompt.start(), excerpt)
-        for excerpt in scan.excerpts
-        for prompt in PROMPT.finditer(excerpt.text, 0, max(last.offset - excerpt.offset, 0))
+    ends = [each.offset for each in commands[1:]] + [max(errors) + 1]
+    failed = [
+        command
+        for command, end in zip(commands, ends, strict=True)
+        if any(command.offset <= error < end for error in errors)
     ]
-    if not prompts:
+    standing = next(
+        (each for each in failed[:-1] if not _is_past(each, commands, failures)), failed[-1]
+    )
+    if standing is failed[0]:
         return None
-
-    offset, excerpt = prompts[-1]
-    first_of_command = next(each for each in failures if each.offset > offset)
-    if lacks_what_a_step_makes(first_of_command):
-        earlier = [each for each in of_programs if each.offset < offset]
-        since = max((each.offset for each in earlier if _is_a_try_of(each, last)), default=-1)
-        if since < 0 and len(prompts) <= _COMMANDS_THAT_PREPARE:
-            return None  # a paste often begins below its first prompt
-        recent = prompts[-1 - _COMMANDS_THAT_PREPARE :]
-        offset, excerpt = next(prompt for prompt in recent if prompt[0] > since)
-    return excerpt.rest_from(offset - excerpt.offset) if first_error < offset else None
+    return standing.excerpt.rest_from(standing.offset - standing.excerpt.offset)
 
 
-def _is_of_a_program(failure: Failure) -> bool:
-    return bool(failure.frames) and not failure.frames[0].file.startswith(_TYPED_IN)
+def _commands(scan: Scan) -> list[_Command]:
+    commands = []
+    for excerpt in scan.excerpts:
+        for prompt in PROMPT.finditer(excerpt.text):
+            typed, _, output = excerpt.text[prompt.end() : prompt.end() + _READ].partition(b"\n")
+            offset = excerpt.offset + prompt.start()
+            commands.append(_Command(typed.strip(), output, offset, excerpt))
+    return commands[-_MOST_COMMANDS:]
 
 
-def _is_a_try_of(earlier: Failure, last: Failure) -> bool:
-    return earlier.ended_a_script and earlier.frames[0].file == last.frames[0].file
+def _is_past(failed: _Command, commands: Sequence[_Command], failures: Sequence[Failure]) -> bool:
+    """Say whether a command was typed again, or a later program got on without it."""
+    later = [each for each in commands if each.offset > failed.offset]
+    if any(_is_typed_again(failed, each) for each in later):
+        return True
+    raised = [each for each in failures if each.offset > later[0].offset and each.ended_a_script]
+    if not raised or not _HOUSEKEEPING.match(failed.text):
+        return False
+    return not lacks_what_a_step_makes(raised[-1])
+
+
+def _is_typed_again(failed: _Command, later: _Command) -> bool:
+    """Other arguments may be another step of the script, unless it refused the first ones."""
+    if failed.output.startswith(b"usage:"):
+        return failed.text.split()[:2] == later.text.split()[:2]
+    return failed.text == later.text
