@@ -75,6 +75,8 @@ def test_two_causes_remain(log, cause, said):
             "dataset-incomplete",
             "alignment",
         ),
+        ("OSError: [Errno 23] Too many open files in system", "too-many-open-files", "ulimit does not help"),
+        ("OSError: [Errno 24] Too many open files", "too-many-open-files", "Raise the limit"),
         (FRAME("a.py", "exit()", "NameError: name 'exit' is not defined"), "project-bug", "earlier fault"),
         ("w/a.py\", line 7, in f\n    spk2id[name]\nKeyError: 'ann'", "speaker-unknown", "'ann'"),
     ],
@@ -97,6 +99,8 @@ def test_the_message_gives_the_step(log, cause, said):
         "search: no matches found: tenor",
         "loss value: nanoseconds are not logged",
         "status code 5021",
+        "RuntimeError: Could not find an implementation for Erf(9) node with name '/encoder/act/Erf'",
+        'RuntimeError: failed at "/build/aten/Pool.cpp":263, unable to open the pool',
         "load old checkpoint failed...",
     ],
 )

@@ -92,3 +92,27 @@ def test_a_value_from_a_cell_is_suspected_before_the_librarys_release():
 def test_colabs_module_is_not_installed_elsewhere(module):
     finding = first(trace(NO_MODULE(module), "<ipython-input-3-a> <module> from google.colab import drive"))
     assert (finding.cause, finding.commands) == ("wrong-usage", ())
+
+
+def diagnosis_of(cli, code):
+    Path("a.ipynb").write_text(notebook_of(code))
+    return cli("diagnose", "a.ipynb", "--offline", "--json").json
+
+
+def test_a_docstring_that_a_frame_shows_is_no_exception(cli):
+    code = 'def load():\n    """Raises:\n        OSError: If gone.\n    """\n    raise ValueError(1 + 1)\nload()'
+    failure = diagnosis_of(cli, code)["failure"]
+    assert (failure["type"], failure["message"]) == ("ValueError", "2")
+
+
+def test_an_exception_named_in_lower_case_is_read(cli):
+    failure = diagnosis_of(cli, "import struct\nstruct.pack('i', 0.5)")["failure"]
+    assert (failure["type"], failure["message"]) == ("error", "required argument is not an integer")
+
+
+def test_a_cells_function_cannot_be_spawned():
+    cell = "import multiprocessing as mp\ndef work(): pass\np = mp.get_context('spawn').Process(target=work)\n"
+    ran = subprocess.run(
+        [sys.executable, "-c", RUNS_A_CELL, cell + "p.start()\np.join()"], capture_output=True, text=True, check=True
+    )
+    assert "into a .py file" in first(ran.stderr).fix

@@ -1,6 +1,8 @@
 """Real Python, numpy, pandas and scikit-learn refuse a value, and the answer names the edit."""
 
 import runpy
+import subprocess
+import sys
 import traceback
 from pathlib import Path
 
@@ -252,3 +254,31 @@ def test_an_old_tensorflow_is_named_as_it_is_installed():
 def test_a_warning_in_glogs_form_is_no_complaint(start):
     said = "gpu_device.cc:2251] Cannot dlopen some GPU libraries. Please make sure the missing libraries are installed"
     assert DIAGNOSER.read(f"loading\n{start} {said}\n").findings == ()
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"), [("table.speaker", "file-list-malformed"), ("table.append(table)", "package-mismatch")]
+)
+def test_an_attribute_of_a_table_that_is_only_read_is_a_column(code, cause):
+    assert failure_of(PANDAS + code).cause == cause
+
+
+def test_a_clip_too_long_for_its_room_is_cut_and_the_mel_settings_are_not_blamed():
+    code = f"{NUMPY}def spectrogram(clip):\n    y[:len(clip)] = clip\nspectrogram(np.ones(9))"
+    assert "cut or pad it" in failure_of(code).fix
+
+
+def test_a_library_that_the_project_calls_has_its_input_checked_before_its_release():
+    slip, inside = "TypeError: can't multiply NoneType by float", f"{SITE}/kit/box.py scale x * 2.0"
+    called = first(trace(slip, "/w/t.py <module> kit.Box(None)", inside))
+    through_another = first(trace(slip, "/w/t.py <module> go()", f"{SITE}/other/a.py go kit.Box(n)", inside))
+    assert called.fix.startswith("First compare what /w/t.py:12 passes")
+    assert through_another.fix.startswith("Install the kit")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="each C library words a failed assertion in its own way")
+def test_the_mp3_encoder_aborts_on_a_silent_clip_that_was_normalised():
+    code = "import numpy, soundfile\nx = numpy.zeros(48000)\nsoundfile.write('a.mp3', x / x.max(), 16000)"
+    Path("mix.py").write_text(code)
+    log = subprocess.run([sys.executable, "mix.py"], capture_output=True, text=True, check=False).stderr
+    assert "isfinite" in first(f"{log}run.sh: line 2: 41 Aborted (core dumped) python mix.py\n").fix

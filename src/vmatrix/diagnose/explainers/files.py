@@ -19,9 +19,12 @@ _SAYS_MISSING = re.compile(
 # What readers say, in the words of a missing file, of one that is damaged or in use.
 _IS_THERE = re.compile(r"Invalid data found|superblock|truncated file|signature not found|to lock")
 # The names of a graph's layers have slashes too.
-_OF_A_LAYER = re.compile(r"\bKey \S+ .{0,10}not found|find (?:\w+ ){0,2}(?:kernel|node|binding)\b")
-# Where a script says who is speaking: dash's "run.sh: 11: ", and Perl's " at a.pl line 5".
-_OWN_PLACE = re.compile(r"^\S+: \d+: | at \S+ line \d+.*")
+_OF_A_LAYER = re.compile(
+    r"\bKey \S+ .{0,10}not found|find (?:\w+ ){0,2}(?:kernel|node|binding)\b|\bnode with name\b"
+)
+# Where code says who is speaking: dash's "run.sh: 11: ", Perl's " at a.pl line 5", and torch's
+# ' at "a.cpp":263'.
+_OWN_PLACE = re.compile(r"""^\S+: \d+: | at \S+ line \d+.*| at "?\S+\.(?:cc|cpp|cu|h)"?:\d+""")
 _QUOTED = re.compile(r"""(?<!\w)['"`\u2018]([^'"`\u2019\n]{1,400})['"`\u2019]""")
 _BARE_PATH = re.compile(r"[^\s'\"]*[/\\][^\s'\",:]+|[\w.-]+\.(?:pth?|ckpt|json|ya?ml|wav|txt)\b")
 _SYSTEM_SAYS_MISSING = re.compile(r"\[(?:Errno 2|WinError [23])\]")
@@ -77,7 +80,7 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     if _OF_A_LAYER.search(message) or _IS_THERE.search(message):
         return None
-    if re.search(r"\.(so|dll|dylib)\b", message):  # a library, which its loader did not find
+    if re.search(r"\.(so|dll|dylib)\b|shared memory object", message):  # no file of the user's
         return None
     path = _path_in(message, quoted_alone=is_file_error)
     if _is_a_program(failure, message, path):

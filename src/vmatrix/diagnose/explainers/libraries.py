@@ -4,7 +4,7 @@ import re
 
 from vmatrix.diagnose.case import Case, Explanation, Weight, explanation
 from vmatrix.diagnose.explainers.lacks import caller_of, distribution_at
-from vmatrix.diagnose.failure import Failure
+from vmatrix.diagnose.failure import Failure, Frame, last_frame
 from vmatrix.diagnose.findings import Remedy
 
 _SLIPS = (
@@ -48,6 +48,24 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     inspect = case.pip("show", library)
     place = f"{frame.module}.{frame.function}" if frame.function else frame.module
     given = failure.own_frame.where if failure.own_frame else "the command and the settings"
+    release = (
+        f"install the {library} that the project pins. If that is the one installed, or there is "
+        f"no pin, update {library} and the package that uses it together."
+    )
+    if _is_called_by_the_project(failure, frame):
+        return explanation(
+            failure,
+            Weight.LIKELY,
+            cause="package-mismatch",
+            kind="environment",
+            problem=f"{library} fails in its own code, in {place}. Either the project gave it a "
+            "value that it cannot use, or its release is not the one that the project expects.",
+            fix=f"First compare what {given} passes, and what was done to it before, with "
+            f"{library}'s examples; look for a None. If that is as they show, {release}",
+            remedy=Remedy(inspect=(inspect,)),
+            undecided=f"This gives its version: {inspect}",
+            vague=True,
+        )
     return explanation(
         failure,
         Weight.LIKELY,
@@ -55,13 +73,22 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         kind="environment",
         problem=f"{library} fails in its own code, in {place}. Most often its release does not go "
         "with the model's files, or with the code that calls it.",
-        fix=f"Install the {library} that the project pins. If that is the one installed, or there "
-        f"is no pin, update {library} and the package that uses it together.",
+        fix=release[0].upper() + release[1:],
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"It may instead have been given an empty or a wrong input: see {given}. This "
         f"gives its version: {inspect}",
         vague=True,
     )
+
+
+def _is_called_by_the_project(failure: Failure, frame: Frame) -> bool:
+    """Say whether the user's line calls this very library, and not one that builds on it."""
+    own = last_frame(failure, "project")
+    if own is None:
+        return False
+    after = len(failure.frames) - failure.frames[::-1].index(own)
+    called = next((each for each in failure.frames[after:] if each.package), None)
+    return called is not None and called.package == frame.package and not called.is_importing
 
 
 def in_a_models_own_code(case: Case, failure: Failure) -> Explanation | None:
@@ -94,7 +121,7 @@ def _given_another_value(case: Case, failure: Failure) -> Explanation | None:
         return None
     is_importing = any(each.is_importing for each in failure.frames)
     is_about_a_value = failure.name == "ValueError" or _PLAIN_VALUE.search(failure.message)
-    if is_importing or not is_about_a_value:
+    if is_importing or not is_about_a_value or "://" in failure.headline:  # a server's refusal
         return None
     library = distribution_at(case, frame)
     return explanation(

@@ -313,6 +313,18 @@ def _part_of_unknown(
     """Something named like the module's parent was imported, and we do not know what."""
     top = module.partition(".")[0]
     inspect = case.python("-c", f"import {top}; print({top})")
+    if importer and importer.package == top and _COMPILED.fullmatch(module.rpartition(".")[2]):
+        return explanation(
+            failure,
+            Weight.REASONED,
+            cause="package-damaged",
+            kind="environment",
+            problem=f"The installed {top} lacks {module}, its compiled part: it is a build "
+            "without one, or that failed to compile.",
+            fix=f"Uninstall every package that holds {top}, also a lite one, and install the full "
+            "build that its README gives for this torch, CUDA and Python. Where there is none, "
+            "build it with --no-build-isolation, and read that build's output.",
+        )
     if importer and importer.package == top:
         return explanation(
             failure,

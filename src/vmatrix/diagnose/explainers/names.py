@@ -46,6 +46,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     if " required positional " in failure.message and raised_in(failure, "project"):
         return None  # whatever the release, passing the argument mends the project's call
+    if _may_be_a_column(failure, lack):
+        return _column_absent(failure, lack.what.removeprefix("DataFrame."))
     if lack.module:
         return in_another_release(case, failure, lack.module, lack.what)
     if lack.callee and raised_in(failure, "project"):
@@ -59,6 +61,27 @@ def _is_looked_up_by_a_setting(failure: Failure) -> bool:
     if last is None or last.owner != "project" or not failure.message.startswith("module '"):
         return False
     return bool(re.search(r"""getattr\([\w.]+, *[^"' ]""", last.code or ""))
+
+
+def _may_be_a_column(failure: Failure, lack: Lack) -> bool:
+    """Say whether the project reads an attribute of a table, and neither calls nor indexes it."""
+    owner, _, name = lack.what.partition(".")
+    code = (failure.own_frame.code if failure.own_frame else None) or ""
+    is_read = re.search(rf"\.{re.escape(name)}\b(?![(\[])", code)
+    return owner == "DataFrame" and bool(is_read) and raised_in(failure, "project")
+
+
+def _column_absent(failure: Failure, name: str) -> Explanation:
+    return explanation(
+        failure,
+        Weight.REASONED,
+        cause="file-list-malformed",
+        kind="project",
+        problem=f"The table has no column {name}.",
+        fix="Print its columns (df.columns), and use a name that is there. If a step renamed or "
+        "removed it, load the table again and run each step once.",
+        undecided=f"If {name} is no column of yours, it is an attribute of another pandas.",
+    )
 
 
 def _setting_names_nothing(failure: Failure, what: str) -> Explanation:
@@ -132,10 +155,11 @@ def _own_line_first(module: str, what: str, matching: str) -> str | None:
             f"See that the line is meant for a {member[1]}: if {member[2]} belongs to another kind "
             f"of object, or to its items, make or take that first. Otherwise install {matching}."
         )
-    if what.startswith("the name") and what.count(".") == 1:
+    if what.startswith("the name ") and "." in what:
+        holder = what.removeprefix("the name ").rpartition(".")[0]
         return (
             f"Check that no file or folder of yours is named {module}, and that its README and "
-            f"dir({module}) do not spell the name otherwise or have it in a submodule. "
+            f"dir({holder}) do not spell the name otherwise or have it in a submodule. "
             f"Otherwise install {matching}."
         )
     return None

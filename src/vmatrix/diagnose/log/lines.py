@@ -14,7 +14,7 @@ _REACH = 400
 _QUOTED = 300
 _ERROR = re.compile(
     rb"(?:Error|Exception|StopIteration) ?:|\bERROR\b|\b(?i:error|fatal)\b[^\n:]{0,8}:"
-    rb"|\[E\d{0,4} |Failed to (?:download and )?build `|what\(\):|\xc3\x97 "
+    rb"|\[E\d{0,4} |Failed to (?:download and )?build `|what\(\):|: Assertion `|\xc3\x97 "
     rb"|\n\w{1,40}Error(?:\r?\n|\Z)"  # one with no message, such as MemoryError
 )
 _WARNING = re.compile(rb"[Ww]arning:|\bWARN(?:ING)?\b|\[W\d{0,4} |\bDEBUG\b|DEPRECATION")

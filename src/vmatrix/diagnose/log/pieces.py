@@ -19,6 +19,8 @@ _BREAK = re.compile(
     rb"(?:[A-Za-z_]\w{0,40}\.){0,8}(?:[A-Z_]\w{0,60}Error|[A-Z]\w{0,60}Exception): "
 )
 _MAY_BREAK = re.compile(rb"Error: |Exception: |File |Traceback|above")
+# IPython numbers the lines round a frame, among them a docstring's list of what it raises.
+_OF_A_DOCSTRING = re.compile(rb" {1,7}\d{1,6} {3,}[\w.]+(?:Error|Exception): .{0,120}\Z")
 _ESCAPED_TRACEBACK = re.compile(rb'\\n +File \\?"')
 _GUTTER = re.compile(r"\s*(?:[|+>] ?)+(?=\s*(?:File |Traceback|[\w.]+(?:Error|Exception)))")
 _BOXED_PATH = re.compile(r"[/~.\w]|[A-Za-z]:")
@@ -84,7 +86,7 @@ def _parted(excerpt: Excerpt) -> Iterator[Piece]:
         if _ESCAPED_TRACEBACK.search(data):  # a traceback inside JSON or a repr
             data = data.replace(b"\\n", b"  ")
         starts = [0]
-        if _MAY_BREAK.search(data):
+        if _MAY_BREAK.search(data) and not _OF_A_DOCSTRING.match(data):
             starts += [found.start() for found in _BREAK.finditer(data)]
         for start, end in zip(starts, [*starts[1:], len(data)], strict=True):
             text = data[start:end][:_LONGEST].decode(errors="replace")

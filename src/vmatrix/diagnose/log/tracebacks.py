@@ -72,6 +72,8 @@ _ANY_CLASS = re.compile(
     r"(?P<type>(?:[A-Za-z_]\w*\.)+(?:[A-Z]\w+|\w*error|timeout)|(?:[A-Z][a-z]+){2,}|Error)"
     r"(?::\s*(?P<message>.*)|\s*$)"
 )
+# IPython prints `struct.error` and `socket.timeout` so.
+_WITHOUT_ITS_MODULE = re.compile(r"(?P<type>\w*error|timeout): (?P<message>.*)")
 _ENDS_MESSAGE = re.compile(
     r"\s*(?:\[|\(\w+\) |PS |[A-Za-z]:\\\S*>|\$ |INFO\b|DEBUG\b|WARNING\b|ERROR\b|Press any key"
     r"|- \S+ - (?:INFO|DEBUG|WARNING|ERROR|CRITICAL)\b"  # logging's usual line, without its time
@@ -172,6 +174,8 @@ class _Reader:
         if found := _EXCEPTION.match(text):
             return found
         if self._frames and 1 <= at - self._last_frame_at <= 4:
+            if self._frames[0].in_a_notebook and (found := _WITHOUT_ITS_MODULE.match(text)):
+                return found
             return _ANY_CLASS.match(text)
         return None
 

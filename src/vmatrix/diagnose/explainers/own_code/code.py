@@ -118,14 +118,14 @@ def call_out_of_step(site: Site) -> Fault | None:
     elif found := site.says("ValueError", r"values to unpack \(expected (\d+)"):
         problem, step = f"The line expects {found[1]} values", "unpack as many as are returned"
     elif found := site.says("AttributeError", _MEMBER_GONE):
-        problem, step = f"There is no {found[2]} in {found[1]}", "use the name that it has now"
-        step += " (dir() lists them)"
+        problem, step = f"There is no {found[2]} in {found[1]}", f"see that a {found[1]} is meant"
+        step += ", and use a name that it has (dir() lists them)"
         step += f". If a step that loads something should have set {found[2]}, mend its error"
     else:
         return None
     return Fault(
         cause="project-bug",
-        problem=f"{problem}: most often the line was written for another version of what it uses.",
+        problem=f"{problem}: a slip, or the line was written for another version of what it uses.",
         fix=f"At {site.where}, {step}. Or bring the two to one version: update the project, and "
         "install the release that it pins, or the checkout itself, in place of any other copy.",
         sure=False,

@@ -94,6 +94,8 @@ def _mending(failure: Failure) -> str:
         return "Indent that line as its block asks, with spaces alone; a block cannot be empty."
     if re.match(r"invalid (non-printable )?character", failure.message):
         return "Type that character again: pasting has put a curly quote or an odd space there."
+    if re.search(r"' (outside|not properly in) ", failure.message):
+        return "Indent that line into the function or the loop that it belongs to, or take it out."
     if failure.message.startswith("unmatched"):
         return "Take out that closing bracket, or open the one that it is to close."
     if re.search(r"never closed|unterminated|incomplete input|EO[FL]", failure.message):
