@@ -275,3 +275,10 @@ def test_a_refused_command_line_is_past_once_the_script_got_another():
 def test_a_missing_file_comes_after_the_step_that_was_to_write_it():
     broken = "json.decoder.JSONDecodeError: Expecting property name enclosed in double quotes: line 1 column 14"
     assert first(crash(broken, "prepare.py") + crash(NO_FILE("list.txt"), "train.py")).cause == "settings-not-parsed"
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_runs_are_told_apart_whatever_ends_the_lines(line_end):
+    pasted = typed(("python t.py", crash(OUT_OF_MEMORY, "t.py")), ("python t.py", crash(SLIP, "t.py")))
+    edited = caught(OUT_OF_MEMORY) + caught(SLIP).replace("line 12", "line 15")
+    assert [first(log.replace("\n", line_end)).line for log in (pasted, edited)] == [SLIP, SLIP]

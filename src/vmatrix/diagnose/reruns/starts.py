@@ -27,9 +27,16 @@ def after_an_edit(scan: Scan, failures: Sequence[Failure]) -> Excerpt | None:
     for at, earlier in reversed(list(enumerate(failures))):
         # A program often prints one exception twice, and with more of its frames the second time.
         if any(_was_edited(earlier, later) for later in failures[at + 1 : at + 3]):
-            next_line = earlier.line_number + earlier.message.count("\n") + 1
-            return next(filter(None, (each.from_line(next_line) for each in scan.excerpts)), None)
+            return _below(scan, earlier)
     return None
+
+
+def _below(scan: Scan, failure: Failure) -> Excerpt:
+    """Return what follows an exception's message."""
+    excerpt = [each for each in scan.excerpts if each.offset <= failure.offset][-1]
+    rest = excerpt.rest_from(failure.offset - excerpt.offset)
+    message = rest.text.splitlines(keepends=True)[: failure.message.count("\n") + 1]
+    return rest.rest_from(sum(map(len, message)))
 
 
 def _was_edited(earlier: Failure, later: Failure) -> bool:

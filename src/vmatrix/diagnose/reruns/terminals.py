@@ -53,9 +53,9 @@ def _commands(scan: Scan) -> list[_Command]:
     commands = []
     for excerpt in scan.excerpts:
         for prompt in PROMPT.finditer(excerpt.text):
-            typed, _, output = excerpt.text[prompt.end() : prompt.end() + _READ].partition(b"\n")
+            typed, *output = excerpt.text[prompt.end() : prompt.end() + _READ].splitlines()
             offset = excerpt.offset + prompt.start()
-            commands.append(_Command(typed.strip(), output, offset, excerpt))
+            commands.append(_Command(typed.strip(), b"".join(output), offset, excerpt))
     return commands[-_MOST_COMMANDS:]
 
 
