@@ -100,7 +100,7 @@ class Case(Record, frozen=True, kw_only=True):
 
     def _traceback_of(self, failure: Failure) -> tuple[Excerpt, int]:
         """Find the excerpt that holds an exception, and where in it the traceback starts."""
-        excerpt = [each for each in self.scan.excerpts if each.offset <= failure.offset][-1]
+        excerpt = self.scan.excerpt_at(failure.offset)
         end = failure.offset - excerpt.offset
         start = excerpt.text.rfind(b"Traceback", max(end - 20_000, 0), end)
         return excerpt, end if start < 0 else start

@@ -120,6 +120,12 @@ class Failure(Record, frozen=True, kw_only=True):
         return last_frame(self, "project") or (self.cause.own_frame if self.cause else None)
 
     @property
+    def frames_from_the_project(self) -> tuple[Frame, ...]:
+        """The project's last frame and those below it. All, where none is the project's."""
+        own = [at for at, frame in enumerate(self.frames) if frame.owner == "project"]
+        return self.frames[own[-1] if own else 0 :]
+
+    @property
     def ended_a_script(self) -> bool:
         """It came out of a call at the top of the user's script, where nothing usually catches."""
         if not self.type or not self.frames:

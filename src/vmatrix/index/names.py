@@ -330,8 +330,7 @@ class Names:
         """Say whether the standard `dataclass` decorates a class, and nothing else alters it."""
         is_a_dataclass = False
         for decorator in node.decorator_list:
-            named = decorator.func if isinstance(decorator, ast.Call) else decorator
-            match self._evaluate(named, module):
+            match self._decorator(decorator, module):
                 case [Foreign(name="dataclasses.dataclass")] if fields.has_plain_options(decorator):
                     is_a_dataclass = True
                 case [Definition(node=function)] if fields.only_documents(function):
@@ -340,10 +339,14 @@ class Names:
                     return False
         return is_a_dataclass
 
+    def _decorator(self, decorator: ast.expr, module: Module) -> list[Target]:
+        """Follow a decorator's name, whether or not it is called with options."""
+        named = decorator.func if isinstance(decorator, ast.Call) else decorator
+        return self._evaluate(named, module)
+
     def _passes_arguments_on(self, decorator: ast.expr, module: Module) -> bool:
         """Say whether a decorator surely leaves a function's arguments as they are."""
-        named = decorator.func if isinstance(decorator, ast.Call) else decorator
-        for target in self._evaluate(named, module):
+        for target in self._decorator(decorator, module):
             if isinstance(target, Foreign):
                 passes = arguments.is_known_to_pass_on(target.name)
             else:

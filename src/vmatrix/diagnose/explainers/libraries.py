@@ -49,45 +49,44 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     place = f"{frame.module}.{frame.function}" if frame.function else frame.module
     given = failure.own_frame.where if failure.own_frame else "the command and the settings"
     release = (
-        f"install the {library} that the project pins. If that is the one installed, or there is "
-        f"no pin, update {library} and the package that uses it together."
+        f"the {library} that the project pins. If that is the one installed, or there is no pin, "
+        f"update {library} and the package that uses it together."
     )
     if _is_called_by_the_project(failure, frame):
-        return explanation(
-            failure,
-            Weight.LIKELY,
-            cause="package-mismatch",
-            kind="environment",
-            problem=f"{library} fails in its own code, in {place}. Either the project gave it a "
-            "value that it cannot use, or its release is not the one that the project expects.",
-            fix=f"First compare what {given} passes, and what was done to it before, with "
-            f"{library}'s examples; look for a None. If that is as they show, {release}",
-            remedy=Remedy(inspect=(inspect,)),
-            undecided=f"This gives its version: {inspect}",
-            vague=True,
+        why = (
+            "Either the project gave it a value that it cannot use, or its release is not the one "
+            "that the project expects."
         )
+        fix = (
+            f"First compare what {given} passes, and what was done to it before, with {library}'s "
+            f"examples; look for a None. If that is as they show, install {release}"
+        )
+        doubt = ""
+    else:
+        why = (
+            "Most often its release does not go with the model's files, or with the code that "
+            "calls it."
+        )
+        fix = f"Install {release}"
+        doubt = f"It may instead have been given an empty or a wrong input: see {given}. "
     return explanation(
         failure,
         Weight.LIKELY,
         cause="package-mismatch",
         kind="environment",
-        problem=f"{library} fails in its own code, in {place}. Most often its release does not go "
-        "with the model's files, or with the code that calls it.",
-        fix=release[0].upper() + release[1:],
+        problem=f"{library} fails in its own code, in {place}. {why}",
+        fix=fix,
         remedy=Remedy(inspect=(inspect,)),
-        undecided=f"It may instead have been given an empty or a wrong input: see {given}. This "
-        f"gives its version: {inspect}",
+        undecided=f"{doubt}This gives its version: {inspect}",
         vague=True,
     )
 
 
 def _is_called_by_the_project(failure: Failure, frame: Frame) -> bool:
     """Say whether the user's line calls this very library, and not one that builds on it."""
-    own = last_frame(failure, "project")
-    if own is None:
+    if last_frame(failure, "project") is None:
         return False
-    after = len(failure.frames) - failure.frames[::-1].index(own)
-    called = next((each for each in failure.frames[after:] if each.package), None)
+    called = next((each for each in failure.frames_from_the_project if each.package), None)
     return called is not None and called.package == frame.package and not called.is_importing
 
 

@@ -313,29 +313,8 @@ def _part_of_unknown(
     """Something named like the module's parent was imported, and we do not know what."""
     top = module.partition(".")[0]
     inspect = case.python("-c", f"import {top}; print({top})")
-    if importer and importer.package == top and _COMPILED.fullmatch(module.rpartition(".")[2]):
-        return explanation(
-            failure,
-            Weight.REASONED,
-            cause="package-damaged",
-            kind="environment",
-            problem=f"The installed {top} lacks {module}, its compiled part: it is a build "
-            "without one, or that failed to compile.",
-            fix=f"Uninstall every package that holds {top}, also a lite one, and install the full "
-            "build that its README gives for this torch, CUDA and Python. Where there is none, "
-            "build it with --no-build-isolation, and read that build's output.",
-        )
     if importer and importer.package == top:
-        return explanation(
-            failure,
-            Weight.REASONED,
-            cause="package-damaged",
-            kind="environment",
-            problem=f"The installed {top} imports its own {module}, which it lacks: it was "
-            "published or installed without that file.",
-            fix=f"Install the newest release of the package that holds {top}, with "
-            "--force-reinstall. If that lacks the file too, install a clone with pip install -e .",
-        )
+        return _lacks_its_own(failure, top, module)
     if importer and importer.owner == "package":
         return names.in_another_release(case, failure, top, f"the module {module}")
     return explanation(
@@ -353,4 +332,35 @@ def _part_of_unknown(
         "import out.",
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"This shows where it is found: {inspect}",
+    )
+
+
+def _lacks_its_own(failure: Failure, top: str, module: str) -> Explanation:
+    """Explain a package that no row knows, and that imports a part of itself that is not there."""
+    if _COMPILED.fullmatch(module.rpartition(".")[2]):
+        problem = (
+            f"The installed {top} lacks {module}, its compiled part: it is a build without one, or "
+            "that failed to compile."
+        )
+        fix = (
+            f"Uninstall every package that holds {top}, also a lite one, and install the full "
+            "build that its README gives for this torch, CUDA and Python. Where there is none, "
+            "build it with --no-build-isolation, and read that build's output."
+        )
+    else:
+        problem = (
+            f"The installed {top} imports its own {module}, which it lacks: it was published or "
+            "installed without that file."
+        )
+        fix = (
+            f"Install the newest release of the package that holds {top}, with --force-reinstall. "
+            "If that lacks the file too, install a clone with pip install -e ."
+        )
+    return explanation(
+        failure,
+        Weight.REASONED,
+        cause="package-damaged",
+        kind="environment",
+        problem=problem,
+        fix=fix,
     )

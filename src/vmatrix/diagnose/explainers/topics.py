@@ -39,8 +39,7 @@ def _search(patterns: Iterable[str], text: str, flags: re.RegexFlag) -> re.Match
 
 def _activity(failure: Failure) -> str:
     """Name the project's last frame and those below it, one `place:function` to a line."""
-    own = [at for at, frame in enumerate(failure.frames) if frame.owner == "project"]
-    frames = failure.frames[own[-1] if own else 0 :]
+    frames = failure.frames_from_the_project
     if any(frame.is_importing for frame in frames[1:]):
         return "importing"
     return "\n".join(f"{_place(frame)}:{frame.function or ''}" for frame in frames)

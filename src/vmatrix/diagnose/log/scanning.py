@@ -82,6 +82,15 @@ class Scan(Record, frozen=True, kw_only=True):
     pauses: tuple[int, ...]
     """The numbers of the last few lines that came after an hour's silence."""
 
+    def excerpt_at(self, offset: int) -> Excerpt:
+        """Find the excerpt that holds something that was read from one."""
+        return [each for each in self.excerpts if each.offset <= offset][-1]
+
+    def rest_from(self, offset: int) -> Excerpt:
+        """Return what follows an offset of the cleaned log, to the end of its excerpt."""
+        excerpt = self.excerpt_at(offset)
+        return excerpt.rest_from(offset - excerpt.offset)
+
 
 class Span(Record, frozen=True, kw_only=True, order=True):
     """Where a phrase lies among the letters of a block."""

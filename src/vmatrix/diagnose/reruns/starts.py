@@ -33,8 +33,7 @@ def after_an_edit(scan: Scan, failures: Sequence[Failure]) -> Excerpt | None:
 
 def _below(scan: Scan, failure: Failure) -> Excerpt:
     """Return what follows an exception's message."""
-    excerpt = [each for each in scan.excerpts if each.offset <= failure.offset][-1]
-    rest = excerpt.rest_from(failure.offset - excerpt.offset)
+    rest = scan.rest_from(failure.offset)
     message = rest.text.splitlines(keepends=True)[: failure.message.count("\n") + 1]
     return rest.rest_from(sum(map(len, message)))
 

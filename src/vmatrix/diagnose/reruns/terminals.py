@@ -22,7 +22,6 @@ class _Command(NamedTuple):
     output: bytes
     """The start of what follows it."""
     offset: int
-    excerpt: Excerpt
 
 
 def after_past_commands(
@@ -46,7 +45,7 @@ def after_past_commands(
     )
     if standing is failed[0]:
         return None
-    return standing.excerpt.rest_from(standing.offset - standing.excerpt.offset)
+    return scan.rest_from(standing.offset)
 
 
 def _commands(scan: Scan) -> list[_Command]:
@@ -55,7 +54,7 @@ def _commands(scan: Scan) -> list[_Command]:
         for prompt in PROMPT.finditer(excerpt.text):
             typed, *output = excerpt.text[prompt.end() : prompt.end() + _READ].splitlines()
             offset = excerpt.offset + prompt.start()
-            commands.append(_Command(typed.strip(), b"".join(output), offset, excerpt))
+            commands.append(_Command(typed.strip(), b"".join(output), offset))
     return commands[-_MOST_COMMANDS:]
 
 
