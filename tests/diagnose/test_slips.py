@@ -282,3 +282,9 @@ def test_the_mp3_encoder_aborts_on_a_silent_clip_that_was_normalised():
     Path("mix.py").write_text(code)
     log = subprocess.run([sys.executable, "mix.py"], capture_output=True, text=True, check=False).stderr
     assert "isfinite" in first(f"{log}run.sh: line 2: 41 Aborted (core dumped) python mix.py\n").fix
+
+
+def test_the_sizes_of_a_later_message_are_not_taken_for_this_ones():
+    layer = trace("RuntimeError: mat1 and mat2 shapes cannot be multiplied (2x390 and 77x4)")
+    later = trace("RuntimeError: The size of tensor a (80) must match the size of tensor b (100) at dimension 1")
+    assert "a width of 77 is given 390" in first(f"{layer}\n{later}").problem

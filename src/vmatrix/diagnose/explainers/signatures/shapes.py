@@ -15,31 +15,31 @@ _POSITIONS = {448, 512, 1500, 4096, 5000}
 """The usual lengths of position tables: BERT's, Whisper's, and those of sinusoidal encodings."""
 _LAYERS = {
     "in_features": (
-        r"multiplied \(\d+x(?P<given>\d+) and (?P<wanted>\d+)x",
+        r"multiplied \(\d+x(?P<given>\d{1,9}) and (?P<wanted>\d{1,9})x",
         "after a flatten, pad or cut every clip to the length that it was built for",
     ),
     "in_channels": (
-        r"to have (?P<wanted>\d+) channels, but got (?P<given>\d+)",
+        r"to have (?P<wanted>\d{1,9}) channels, but got (?P<given>\d{1,9})",
         "channels go on the second axis, where unsqueeze(1) adds a single one",
     ),
     "input_size": (
-        r"input_size. Expected (?P<wanted>\d+), got (?P<given>\d+)",
+        r"input_size. Expected (?P<wanted>\d{1,9}), got (?P<given>\d{1,9})",
         "features go on the last axis, where transpose(1, 2) puts them",
     ),
     "num_features": (
-        r"should contain (?P<given>\d+) elements not (?P<wanted>\d+)",
+        r"should contain (?P<given>\d{1,9}) elements not (?P<wanted>\d{1,9})",
         "channels go on the second axis, where transpose(1, 2) puts them",
     ),
     "normalized_shape": (
-        r"normalized_shape=\[(?P<wanted>\d+)\].* size ?\[.*?(?P<given>\d+)\]",
+        r"normalized_shape=\[(?P<wanted>\d{1,9})\].* size ?\[.*?(?P<given>\d{1,9})\]",
         "features go on the last axis, where transpose(1, 2) puts them",
     ),
 }
 """By the option that sets a layer's width: its complaint, and how its input is usually mended."""
 _TWO_SIZES = (
-    r"tensor a \((\d+)\) must match the size of tensor b \((\d+)\)",
-    r"tensor \((\d+)\) must match the existing size \((\d+)\)",
-    r"Expected (?:size )?(\d+),? (?:but )?got (?:size )?(\d+)",
+    r"tensor a \((\d{1,9})\) must match the size of tensor b \((\d{1,9})\)",
+    r"tensor \((\d{1,9})\) must match the existing size \((\d{1,9})\)",
+    r"Expected (?:size )?(\d{1,9}),? (?:but )?got (?:size )?(\d{1,9})",
     *(pattern for pattern, _ in _LAYERS.values()),
 )
 
@@ -49,7 +49,9 @@ def compare(case: Case, hit: Hit) -> Reading:
     said = flatten(hit.after[:400])
     if swapped := _axes_swapped(said):
         return Reading(holds=True, instead=swapped)
-    found = next(filter(None, (re.search(pattern, said) for pattern in _TWO_SIZES)), None)
+    # The earliest is this message's own: another rank's may follow it.
+    matches = filter(None, (re.search(pattern, said) for pattern in _TWO_SIZES))
+    found = min(matches, key=lambda match: match.start(), default=None)
     sizes = {int(size) for size in found.groups()} if found else set()
     if len(sizes) != 2:
         return Reading(holds=True)
