@@ -254,6 +254,13 @@ def test_the_project_shows_where_a_missing_path_comes_from(first, path, checked)
     assert checked in confirmed if checked else confirmed is None
 
 
+def test_a_whole_path_that_is_there_now_needs_only_another_start(first):
+    write({"voice/clips.txt": "a|b\n"})
+    path = Path("voice/clips.txt").resolve()
+    log = TRACE("train.py") + f"FileNotFoundError: [Errno 2] No such file or directory: '{path}'"
+    assert "Start the job again" in first(log, "--project", "voice")["fix"]
+
+
 @pytest.mark.parametrize(("installer", "is_replaced"), [("pip", True), ("conda", False)])
 def test_a_package_that_was_installed_by_its_import_name_is_replaced(first, installer, is_replaced):
     log = TRACE("a.py") + "AttributeError: module 'whisper' has no attribute 'pad_or_trim'"

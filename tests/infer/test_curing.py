@@ -115,6 +115,7 @@ def test_a_package_too_new_for_torch_goes_back_and_torch_stays(world, tmp_path):
         ("ImportError: this needs rich. Run `pip install -U rich`.", ["rich"]),
         ("ImportError: protobuf>=3,<4 is required for a normal functioning", ["protobuf<4,>=3"]),
         ("ImportError: Bars requires `rich>=13`: run `pip install tqdm[all]`", ["rich>=13"]),
+        ("ImportError: run `pip install Rich[jupyter]>=13`.", ["rich[jupyter]>=13"]),
         ("ImportError: run pip install something-unheard-of", []),
         ("ModuleNotFoundError: No module named 'models'", []),
     ],

@@ -71,6 +71,11 @@ class Frame(Record, frozen=True, kw_only=True):
         return bool(self.package) and self.function == "<module>"
 
     @property
+    def is_a_check(self) -> bool:
+        """Its line raises a new exception on purpose, and does not slip or pass one on."""
+        return bool(re.match(r"raise [\w.]*[A-Z]\w*\(", self.code or ""))
+
+    @property
     def is_a_launcher(self) -> bool:
         """It is the small script that an installer writes for a package's command."""
         return bool(_LAUNCHER.search(self.file.replace("\\", "/")))

@@ -30,6 +30,8 @@ _ONLY_COMPUTE = (
     "matplotlib",
     "keras",
     "tensorflow",
+    "pandas",
+    "sklearn",
 )
 
 
@@ -80,7 +82,10 @@ def _last_to_compute(failure: Failure) -> Frame | None:
     """Find the line that gave torch, numpy or the like its tensors. None in a backward pass."""
     if any(frame.function == "backward" for frame in failure.frames):
         return None
+    # A package that checks its input and refuses it is not the one to change.
+    checks = [frame.package for frame in failure.frames[-1:] if frame.is_a_check and frame.package]
     for frame in reversed(failure.frames):
-        if frame.owner in ("project", "package") and frame.package not in _ONLY_COMPUTE:
+        is_passed_over = frame.package in (*_ONLY_COMPUTE, *checks)
+        if frame.owner in ("project", "package") and not is_passed_over:
             return frame
     return None

@@ -70,6 +70,8 @@ class Topic(Row, frozen=True, kw_only=True):
     unless: tuple[str, ...] = ()
     within: tuple[str, ...] = ()
     code: tuple[str, ...] = ()
+    own_words: bool = False
+    """It reads the words of a program about speech, which mean other things in numpy or pandas."""
     vague: bool = False
     problem: str
     fix: str

@@ -23,7 +23,7 @@ MAX_CANDIDATES = 3
 MAX_PLACES = 30
 """In how many modules a class is looked for."""
 _IN_A_PACKAGE = r"(?:site|dist)-packages/(.+\.py)\Z"
-_REQUIREMENT = r"([A-Za-z][\w.-]*(?:,?(?:[<>]=?|[=!~]=)\d[\w.]*)*)"
+_REQUIREMENT = r"([A-Za-z][\w.-]*(?:\[[\w,-]+\])?(?:,?(?:[<>]=?|[=!~]=)\d[\w.]*)*)"
 # How packages say that they want another one.
 _ASKS_FOR = (
     rf"{_REQUIREMENT} is required for a normal functioning",
@@ -204,7 +204,8 @@ def _grant_request(draft: Draft, error: str, origin: str) -> None:
             continue
         name = canonicalize_name(requirement.name)
         if name in draft.situation.rows.distributions or name in draft.situation.required:
-            line = f"{name}{requirement.specifier}"
+            requirement.name = name
+            line = str(requirement)
             reason = f"the error asks for {line}"
             if draft.offer(line, "require", origin=origin, reason=reason) is Outcome.ADDED:
                 draft.unplaced.clear()

@@ -16,7 +16,7 @@ _ASKS = re.compile(
     rf"|(?:please|need to|have to|must) install (?:the )?{_NAME}"
     rf"|requires the {_NAME}\W? (?:library|package)"
     rf"|(?:No package metadata was found for|^PackageNotFoundError:) {_NAME}"
-    rf"|{_NAME}\W? (?:package |library )?(?:must be installed|is required (?:for|to))"
+    rf"|(?<!\ba )(?<!\ban )\b{_NAME}\W? (?:package |library )?(?:must be installed|is required (?:for|to))"
     rf"|{_NAME}\W? (?:package |library |module )?is not installed"
 )
 
@@ -28,6 +28,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     # Where it asks for a git repository, the index's package of that name may be a stranger's.
     on_the_index = [] if "git+" in said else names
     for name in on_the_index:
+        if re.search(rf"(?i){re.escape(name)}\W? ?(\[|[<>]=? ?v?\d)", said):
+            continue  # it wants an extra or a range, which the bare name would not bring
         declared = case.surroundings.requirement_for(name)
         distribution = distribution_of(case.matrix, name.replace("-", "_"))
         if canonicalize_name(name) in package_rows(case.matrix).distributions:

@@ -22,6 +22,10 @@ _IS_THERE = re.compile(r"Invalid data found|superblock|truncated file|signature 
 _OF_A_LAYER = re.compile(
     r"\bKey \S+ .{0,10}not found|find (?:\w+ ){0,2}(?:kernel|node|binding)\b|\bnode with name\b"
 )
+# The file is there, and lacks a name.
+_NAME_IN_A_FILE = re.compile(
+    r"""['"`][\w -]+['"`] (?:\w+ ){0,3}not found in |\bcolumn\b.{0,60}not found in """
+)
 # Where code says who is speaking: dash's "run.sh: 11: ", Perl's " at a.pl line 5", torch's
 # ' at "a.cpp":263', and TensorFlow's "{{function_node ...}}".
 _OWN_PLACE = re.compile(
@@ -82,6 +86,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return None
     if _OF_A_LAYER.search(message) or _IS_THERE.search(message):
         return None
+    if not is_file_error and _NAME_IN_A_FILE.search(message):
+        return None
     if re.search(r"\.(so|dll|dylib)\b|shared memory object", message):  # no file of the user's
         return None
     path = _path_in(message, quoted_alone=is_file_error)
@@ -135,7 +141,8 @@ def _path_in(message: str, *, quoted_alone: bool) -> str | None:
     for text in _QUOTED.findall(message):
         if not quoted_alone and _SAYS_MISSING.search(text):
             return _path_in(text, quoted_alone=False)  # a server's reply, which is a sentence
-        if quoted_alone or _BARE_PATH.search(text):
+        is_code = f"`{text}`" in message  # a command or an option that the message advises
+        if (quoted_alone and not is_code) or _BARE_PATH.search(text):
             return str(text).replace("\\\\", "\\")
     _, said, after = message.partition("no such file ")  # a script puts its own name first
     paths = _BARE_PATH.findall(after if said else message)

@@ -45,6 +45,9 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     library = distribution_at(case, frame)
     if frame is None or library is None or frame.package in _WELL_TRIED:
         return None
+    is_called_by_the_project = _is_called_by_the_project(failure, frame)
+    if is_called_by_the_project and (frame.is_a_check or failure.began_in_a_notebook):
+        return _misused(case, failure, library)
     inspect = case.pip("show", library)
     place = f"{frame.module}.{frame.function}" if frame.function else frame.module
     given = failure.own_frame.where if failure.own_frame else "the command and the settings"
@@ -52,7 +55,7 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         f"the {library} that the project pins. If that is the one installed, or there is no pin, "
         f"update {library} and the package that uses it together."
     )
-    if _is_called_by_the_project(failure, frame):
+    if is_called_by_the_project:
         why = (
             "Either the project gave it a value that it cannot use, or its release is not the one "
             "that the project expects."
@@ -78,6 +81,25 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         fix=fix,
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"{doubt}This gives its version: {inspect}",
+        vague=True,
+    )
+
+
+def _misused(case: Case, failure: Failure, library: str) -> Explanation:
+    """Blame the call: a library's own check refused it, or it is still being written in a cell."""
+    given = failure.own_frame.where if failure.own_frame else "your line"
+    inspect = case.pip("show", library)
+    return explanation(
+        failure,
+        Weight.LIKELY,
+        cause="argument-refused",
+        kind="project",
+        problem=f"{library} could not use what the project gave it: {failure.headline}",
+        fix=f"Print the type and the shape of each value that {given} passes, and compare them, "
+        f"and what was done to them before, with {library}'s examples; look for a None.",
+        remedy=Remedy(inspect=(inspect,)),
+        undecided=f"If this code has worked before, {library} may be of another release now. This "
+        f"gives its version: {inspect}",
         vague=True,
     )
 

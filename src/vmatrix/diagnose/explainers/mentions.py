@@ -15,12 +15,18 @@ _SHORTEST = 6
 def way_to_it(surroundings: Surroundings, failure: Failure, path: str) -> str | None:
     """Say how to reach the project's file that the missing path seems to mean."""
     root = surroundings.root
-    parts = [part for part in re.split(r"[/\\]+", path) if part not in ("", ".", "..")]
-    found = surroundings.own_paths_like(parts) if parts and not is_written(failure) else []
-    if root is None or len(found) != 1:
+    if root is None or is_written(failure):
         return None
-    if found[0] != root / path.replace("\\", "/"):
+    plain = path.replace("\\", "/")
+    inside = plain.removeprefix(f"{root.as_posix()}/")
+    parts = [part for part in inside.split("/") if part not in ("", ".", "..")]
+    found = surroundings.own_paths_like(parts) if parts else []
+    if len(found) != 1:
+        return None
+    if found[0] != root / plain:
         return f"If you mean {found[0]}, give that path."
+    if inside != plain:
+        return "Start the job again, as it is there now."
     if failure.began_in_a_notebook:
         return f"Run %cd {root} first, or give the whole path."
     return f"Start the job again, from {root}."

@@ -10,6 +10,7 @@ from vmatrix.diagnose.rules import Topic
 
 _READ = 500
 _QUOTED = 200
+_KNOW_NO_SPEECH = ("numpy", "scipy", "pandas", "sklearn", "matplotlib", "seaborn", "PIL", "h5py")
 _FIELD = re.compile(r"\{(\w+)\}")
 
 
@@ -21,7 +22,10 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     doing = _activity(failure)
     last = last_frame(failure, "project", "package", "unknown")  # outside Python's own library
     code = (last and last.code) or ""
+    is_of_a_general_library = _is_of_a_general_library(failure)
     for topic in case.rules.topics:
+        if topic.own_words and is_of_a_general_library:
+            continue
         if topic.within and not _search(topic.within, doing, re.MULTILINE):
             continue
         found = _search(topic.says or ("",), words, re.IGNORECASE)
@@ -31,6 +35,14 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
             captured = found.groupdict("") | in_code.groupdict("")
             return _as_explanation(topic, failure, last, captured)
     return None
+
+
+def _is_of_a_general_library(failure: Failure) -> bool:
+    """Say whether Python, or a library for any kind of data, worded the message."""
+    if not failure.frames:
+        return False
+    last = failure.frames[-1]
+    return last.package in _KNOW_NO_SPEECH or (last.owner == "python" and last.is_a_check)
 
 
 def _search(patterns: Iterable[str], text: str, flags: re.RegexFlag) -> re.Match[str] | None:

@@ -130,7 +130,7 @@ def _given_the_wrong_type(failure: Failure, module: str) -> Fault | None:
 
 def _passed_to_a_package(site: Site) -> Fault | None:
     """Read the few messages that tell of the project's value, whoever's line met it."""
-    if re.search(r"'(?:[\w.]+\.)?(?:HParams|\w*Namespace)'", site.message):
+    if re.search(r"'(?:[\w.]+\.)?(?:HParams|(?!_)\w*Namespace)'", site.message):
         return data.setting_missing(site)
     if fault := values.model_never_set(site):
         return fault

@@ -5,8 +5,12 @@ import re
 from vmatrix.diagnose.explainers.own_code.fault import PREPARE_AGAIN, Fault, Site
 
 _SETTINGS = (
-    r"^'(?:[\w.]+\.)?(?:\w*(?:HParams|Namespace|Config|AttrDict|Args)|Munch|Dict)' "
+    r"^'(?:[\w.]+\.)?(?:(?!_)\w*(?:HParams|Namespace|Config|AttrDict|Args)|Munch|Dict)' "
     r".*has no attribute '([\w-]+)'"
+)
+# A choice among names, a type, a tensor's property, or a setting that is left out.
+_NOT_OF_FILES = re.compile(
+    r"assert (\S+ in [\w.(\[{]|isinstance\(|hasattr\(|[\w.]+\.is_\w+|\S+ is (not )?None)"
 )
 _LOADS_DATA = r"data_?(utils|set|loader|module)|sampler|bucket|collate|filelist|formatter"
 _READS_TEXT = r"symbol|phone|cleaner|to_sequence|tokeniz|g2p|vocab|_to_id|2idx?\b|\btext\b"
@@ -269,13 +273,14 @@ def checkpoint_missing(site: Site) -> Fault | None:
 
 def dataset_incomplete(site: Site) -> Fault | None:
     asserts = site.name == "AssertionError"
-    exists = r"assert (?:all\()?([\w.]+)\.(?:exists|is_\w+)\(\)"
+    exists = r"assert (?:all\()?([\w.]+)\.(?:exists|is_file|is_dir)\(\)"
     if asserts and (path := re.search(exists, site.code)):
         return _path_absent(path[1])
-    if asserts and re.match(r"assert [\w.]+ in [\w.(\[{]", site.code):
-        return None  # a choice among names, which says nothing of the files
+    if asserts and _NOT_OF_FILES.match(site.code):
+        return None
     is_too_short = site.name == "IndexError" and not site.code.startswith("raise")
-    if (asserts or is_too_short) and site.mentions(_LOADS_DATA):
+    gives_a_reason = re.search(r"[A-Za-z]{2,} \w+ [A-Za-z]{2,}", site.message)
+    if ((asserts and not gives_a_reason) or is_too_short) and site.mentions(_LOADS_DATA):
         return Fault(
             cause="dataset-incomplete",
             problem="The code that loads the dataset did not find what it expects: a file that an "
