@@ -11,12 +11,13 @@ from vmatrix.infer import distribution_of
 from vmatrix.infer.rows import package_rows
 
 _NAME = r"""[`'"]?([A-Za-z][\w-]{1,60})"""
+_NO_ARTICLE = r"(?<!\ba )(?<!\ban )\b"  # "a future is required" means no package
 _ASKS = re.compile(
     rf"(?i)pip3? install (?:-U |--upgrade )?{_NAME}"
     rf"|(?:please|need to|have to|must) install (?:the )?{_NAME}"
     rf"|requires the {_NAME}\W? (?:library|package)"
     rf"|(?:No package metadata was found for|^PackageNotFoundError:) {_NAME}"
-    rf"|(?<!\ba )(?<!\ban )\b{_NAME}\W? (?:package |library )?(?:must be installed|is required (?:for|to))"
+    rf"|{_NO_ARTICLE}{_NAME}\W? (?:package |library )?(?:must be installed|is required (?:for|to))"
     rf"|{_NAME}\W? (?:package |library |module )?is not installed"
 )
 
