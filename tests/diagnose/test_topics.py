@@ -6,7 +6,7 @@ import pytest
 from support import MATRIX
 
 from vmatrix.diagnose import Diagnoser
-from vmatrix.diagnose.rules import check_topic, load_rules
+from vmatrix.diagnose.rules import SignatureFile, check_patterns, load_rules
 
 DIAGNOSER = Diagnoser(MATRIX)
 SITE = "/w/env/lib/python3.11/site-packages"
@@ -32,8 +32,8 @@ def first(log):
 def test_the_bundled_topics_are_sound():
     rules = load_rules(MATRIX)
     kinds = {rule.cause: rule.signature.kind for rule in rules.rules}
+    check_patterns(SignatureFile(format=1, topic=rules.topics, slip=rules.slips), Path("bundled"))
     for topic in rules.topics:
-        check_topic(topic, Path("topics.toml"))
         assert kinds.setdefault(topic.cause or topic.id, topic.kind) == topic.kind, topic.id
 
 

@@ -4,7 +4,7 @@ docs/diagnose.md explains the keys.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -78,6 +78,15 @@ class Topic(Row, frozen=True, kw_only=True):
     undecided: str | None = None
 
 
+class Slip(Row, frozen=True, kw_only=True):
+    """A complaint about a value in the project's own line, and the usual edit."""
+
+    says: tuple[str, ...]
+    code: str = ""
+    problem: str
+    step: str
+
+
 class Echo(Row, frozen=True, kw_only=True):
     """Exceptions that only pass on the failure of something else."""
 
@@ -142,6 +151,7 @@ class SignatureFile(Table, frozen=True, kw_only=True):
     format: Literal[1]
     signature: tuple[Signature, ...] = ()
     topic: tuple[Topic, ...] = ()
+    slip: tuple[Slip, ...] = ()
     echo: tuple[Echo, ...] = ()
     noise: tuple[Noise, ...] = ()
     library: tuple[Library, ...] = ()
@@ -166,6 +176,7 @@ class Rule(Record, frozen=True, kw_only=True):
 class Rules(Record, frozen=True, kw_only=True):
     rules: tuple[Rule, ...]
     topics: tuple[Topic, ...]
+    slips: tuple[Slip, ...]
     echoes: tuple[Phrase, ...]
     noise: tuple[Phrase, ...]
     handled_noise: tuple[Phrase, ...]
@@ -191,9 +202,9 @@ def load_rules(matrix: Matrix) -> Rules:
             for signature in files[-1].signature:
                 rules.setdefault(signature.id, _checked(signature, traps, path))
             for topic in files[-1].topic:
-                if folder != matrix.folders[-1]:  # the bundled ones are compiled only when needed
-                    check_topic(topic, path)
                 topics.setdefault(topic.id, topic)
+            if folder != matrix.folders[-1]:  # the bundled patterns are compiled only when needed
+                check_patterns(files[-1], path)
     for rule in _stand_ins(traps, rules):
         rules.setdefault(rule.signature.id, rule)
 
@@ -207,6 +218,7 @@ def load_rules(matrix: Matrix) -> Rules:
     return Rules(
         rules=tuple(rules.values()),
         topics=tuple(topics.values()),
+        slips=tuple(row for file in files for row in file.slip),
         echoes=echoes,
         noise=_phrases(row for row in noise if not row.only_handled),
         handled_noise=_phrases(row for row in noise if row.only_handled),
@@ -271,17 +283,28 @@ def _checked(signature: Signature, traps: dict[str, Trap], path: Path) -> Rule:
     return rule
 
 
-def check_topic(topic: Topic, path: Path) -> None:
-    """Refuse a topic that would match everything, or cannot be matched."""
-    if not topic.says and not topic.within:
-        raise _invalid(path, "topic", f"{topic.id} needs says or within")
-    for pattern in (*topic.says, *topic.unless, *topic.within, *topic.code):
+def check_patterns(file: SignatureFile, path: Path) -> None:
+    """Refuse a topic that would match everything, and a topic or a slip that cannot be matched."""
+    for topic in file.topic:
+        if not topic.says and not topic.within:
+            raise _invalid(path, "topic", f"{topic.id} needs says or within")
+        patterns = (*topic.says, *topic.unless, *topic.within, *topic.code)
+        _compile(patterns, path, "topic", topic.id)
+    for number, slip in enumerate(file.slip, start=1):
+        _compile((*slip.says, slip.code), path, "slip", str(number))
+
+
+def _compile(patterns: Iterable[str], path: Path, row: str, name: str) -> None:
+    for pattern in patterns:
         try:
             re.compile(pattern)
         except re.error as exc:
-            raise _invalid(
-                path, "topic", f"{topic.id} has a bad regular expression: {exc}"
-            ) from exc
+            raise _invalid(path, row, f"{name} has a bad regular expression: {exc}") from exc
+
+
+def filled(wording: str, fields: Mapping[str, str]) -> str:
+    """Put each field's text in the place of its {name}. Other braces stay."""
+    return re.sub(r"\{(\w+)\}", lambda field: fields.get(field[1], field[0]), wording)
 
 
 def _invalid(path: Path, row: str, problem: str) -> InputError:

@@ -1,5 +1,6 @@
 """A name or an argument that a package has lost, or does not have yet."""
 
+import datetime
 import re
 import sys
 
@@ -33,6 +34,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
         return _within_the_project(failure, lack)
     if lack.module and lack.may_be_own:
         return _of_unknown_owner(case, failure, lack.module, lack.what)
+    if lack.module == "datetime" and hasattr(datetime.datetime, lack.what.rpartition(".")[2]):
+        return _module_for_its_class(failure, lack.what)
     if lack.module in sys.stdlib_module_names:
         return not_in_this_python(failure, lack.what)
     if lack.module and (found := shadows.namesake(case, failure, lack.module)):
@@ -150,6 +153,11 @@ def _own_line_first(module: str, what: str, matching: str) -> str | None:
     """Give the fix that looks at the project's line before it changes a release, if one fits."""
     if what.startswith("the argument"):
         return f"Take the argument out of the call, if it can do without. Or install {matching}."
+    if what.endswith("with these arguments"):
+        return (
+            "Compare the call with its help(), and pass each argument after the first by name. "
+            f"Or install {matching}."
+        )
     if member := re.fullmatch(r"([A-Z]\w+)\.(\w+)", what):
         return (
             f"See that the line is meant for a {member[1]}: if {member[2]} belongs to another kind "
@@ -341,6 +349,17 @@ def _circular(failure: Failure) -> Explanation:
     return _at_odds_with_itself(failure, package, "one of its parts", known=False)
 
 
+def _module_for_its_class(failure: Failure, what: str) -> Explanation:
+    return explanation(
+        failure,
+        Weight.REASONED,
+        cause="project-bug",
+        kind="project",
+        problem=f"The code asks the module datetime for {what}, which its class has.",
+        fix="Write datetime.datetime there, or import it with `from datetime import datetime`.",
+    )
+
+
 def not_in_this_python(failure: Failure, what: str) -> Explanation:
     """Explain a part of the standard library that this Python lacks."""
     fix = "Make the environment with the Python that the project names."
@@ -350,6 +369,8 @@ def not_in_this_python(failure: Failure, what: str) -> Explanation:
             f"Update the package that holds {caller.package}, which asks for it and is written for "
             f"another Python, and delete any copy that an old install left. Otherwise: {fix}"
         )
+    elif caller:
+        fix = f"Check its spelling at {caller.where}. If that is right: {fix}"
     return explanation(
         failure,
         Weight.LIKELY,

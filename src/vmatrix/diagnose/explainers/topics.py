@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from vmatrix.diagnose.case import Case, Explanation, Weight
 from vmatrix.diagnose.failure import Failure, Frame, last_frame
 from vmatrix.diagnose.findings import Finding
-from vmatrix.diagnose.rules import Topic
+from vmatrix.diagnose.rules import Topic, filled
 
 _READ = 500
 _QUOTED = 200
 _KNOW_NO_SPEECH = ("numpy", "scipy", "pandas", "sklearn", "matplotlib", "seaborn", "PIL", "h5py")
-_FIELD = re.compile(r"\{(\w+)\}")
 
 
 def explain(case: Case, failure: Failure) -> Explanation | None:
@@ -72,18 +71,14 @@ def _as_explanation(
         "there": last.where if last else "the line that raised it",
         **captured,
     }
-
-    def filled(text: str) -> str:
-        return _FIELD.sub(lambda field: fields.get(field[1], field[0]), text)
-
     finding = Finding(
         cause=topic.cause or topic.id,
         kind=topic.kind,
         line=failure.line,
         line_number=failure.line_number,
-        problem=filled(topic.problem),
-        fix=filled(topic.fix),
-        undecided=topic.undecided and filled(topic.undecided),
+        problem=filled(topic.problem, fields),
+        fix=filled(topic.fix, fields),
+        undecided=topic.undecided and filled(topic.undecided, fields),
         source=topic.source,
         evidence=topic.evidence,
     )

@@ -1,7 +1,7 @@
 """The project's own bug, settings or data: an ordinary exception, raised in its own lines."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -22,7 +22,8 @@ from vmatrix.diagnose.findings import Remedy
 from vmatrix.infer import distribution_of
 
 _READ_COMMAND_LINES = ("click", "typer", "fire", "hydra")
-_READERS: tuple[Callable[[Site], Fault | None], ...] = (
+_Reader = Callable[[Site], Fault | None]
+_READERS: tuple[_Reader, ...] = (
     values.variable_unset,
     code.arguments_misplaced,
     data.setting_missing,
@@ -42,12 +43,16 @@ _READERS: tuple[Callable[[Site], Fault | None], ...] = (
     values.of_another_type,
     code.not_json,
     code.check_failed,
-    code.call_out_of_step,
-    slips.of_a_known_kind,
-    lookups.index_past_the_end,
-    code.any_other,
 )
 """The first that knows the exception is taken, so the most telling go first."""
+_BY_ITS_TYPE: tuple[_Reader, ...] = (
+    code.call_out_of_step,
+    lookups.index_past_the_end,
+    lookups.key_absent,
+    lookups.divisor_is_zero,
+    code.any_other,
+)
+"""These are asked where neither those above nor a row of slips knows it."""
 
 
 def explain(case: Case, failure: Failure) -> Explanation | None:
@@ -62,20 +67,25 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     if installed and (fault := _given_the_wrong_type(failure, installed)):
         return _as_explanation(case, failure, fault)
     failure = _with_programs_as_the_project(case, failure)
-    if found := refusals.by_torch(failure):
+    slip = slips.of_a_known_kind(case.rules.slips, failure)
+    if not slip and (found := refusals.by_torch(failure)):
         return found
     frame = caller_of(failure, besides=None)
     site = Site(failure=failure, frame=frame)
     if frame and frame.owner == "package":
-        fault = _passed_to_a_package(site)
+        fault = _passed_to_a_package(site) or slip
         return _as_explanation(case, failure, fault) if fault else refusals.by_library(failure)
 
-    fault = next(filter(None, (read(site) for read in _READERS)), None)
+    fault = _first_of(_READERS, site) or slip or _first_of(_BY_ITS_TYPE, site)
     if fault is None:
         return None
     if installed and fault.cause == "project-bug":
         return _bug_of_a_program(case, failure, fault, installed)
     return _as_explanation(case, failure, _with_pythons_guess(site, fault))
+
+
+def _first_of(readers: Iterable[_Reader], site: Site) -> Fault | None:
+    return next(filter(None, (read(site) for read in readers)), None)
 
 
 def _with_pythons_guess(site: Site, fault: Fault) -> Fault:

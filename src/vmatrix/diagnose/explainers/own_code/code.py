@@ -3,7 +3,7 @@
 import re
 
 from vmatrix.diagnose.explainers.own_code.fault import Fault, Site
-from vmatrix.diagnose.explainers.own_code.slips import NOT_OF_A_TENSOR
+from vmatrix.diagnose.explainers.own_code.lookups import is_a_reply
 from vmatrix.diagnose.explainers.own_code.values import not_loaded
 
 _INSTRUCTS = re.compile(
@@ -12,7 +12,7 @@ _INSTRUCTS = re.compile(
     r"|supported|only|at least|too (long|short)|empty|try (reduc|increas)ing)\b|\u8bf7"
 )
 _LISTS_WHAT_IT_REFUSES = re.compile(r"('[\w.-]+').*\[.*\1")
-_MEMBER_GONE = rf"'([A-Z]\w+)' object has no attribute '(?!(?:{NOT_OF_A_TENSOR})')(\w+)"
+_MEMBER_GONE = r"'([A-Z]\w+)' object has no attribute '(\w+)"
 _OF_PYTHON = re.compile(r"unpack|invalid literal|^\[(Errno|WinError)")
 
 
@@ -140,11 +140,7 @@ def any_other(site: Site) -> Fault | None:
     if not site.frame:
         return None
     said = site.failure.headline
-    if (
-        site.name == "KeyError"
-        and re.search(r"\b(resp\w*|reply|result|json\(\))\[", site.code)
-        and site.mentions("client|request|http|api")
-    ):
+    if site.name == "KeyError" and is_a_reply(site):
         return Fault(
             cause="server-failed",
             problem=f"A server's reply has no {site.message[:60]}: most often it holds an error.",

@@ -278,7 +278,8 @@ def dataset_incomplete(site: Site) -> Fault | None:
         return _path_absent(path[1])
     if asserts and _NOT_OF_FILES.match(site.code):
         return None
-    is_too_short = site.name == "IndexError" and not site.code.startswith("raise")
+    runs_out = site.says("IndexError", "(?<!assignment) index out of range|out of bounds|empty")
+    is_too_short = runs_out and not site.code.startswith("raise")
     gives_a_reason = re.search(r"[A-Za-z]{2,} \w+ [A-Za-z]{2,}", site.message)
     if ((asserts and not gives_a_reason) or is_too_short) and site.mentions(_LOADS_DATA):
         return Fault(

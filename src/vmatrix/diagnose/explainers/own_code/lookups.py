@@ -1,10 +1,12 @@
-"""An index or a key that is not there: which value of the line lacks it, and the usual reason."""
+"""An index, a key or a count that is not there: which value lacks it, and the usual reason."""
 
 import ast
+import re
 
 from vmatrix.diagnose.explainers.own_code.fault import Fault, Site
 from vmatrix.diagnose.source.texts import completed, parsed
 
+_DIVIDES = (ast.Div, ast.FloorDiv, ast.Mod)
 _NOT_YOURS = "If the code is not yours, update the project."
 
 
@@ -36,16 +38,68 @@ def index_past_the_end(site: Site) -> Fault | None:
 
 def _items_taken(code: str) -> list[tuple[str, str]]:
     """List each value that a line reads one item of, by no fixed key, with its index."""
-    code = completed(code.removeprefix("el") if code.startswith("elif ") else code)
-    tree = parsed(code)
     items = []
-    for node in ast.walk(tree) if tree else ():
+    for node in _nodes_of(code):
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-            value, index = (ast.get_source_segment(code, each) for each in (node.value, node.slice))
+            value, index = ast.unparse(node.value), ast.unparse(node.slice)
             is_a_slice = isinstance(node.slice, ast.Slice | ast.Tuple)
-            if value and index and not is_a_slice and not index.startswith(("'", '"')):
+            if not is_a_slice and not index.startswith(("'", '"')):
                 items.append((value, index))
     return list(dict.fromkeys(items))
+
+
+def _nodes_of(code: str) -> list[ast.AST]:
+    tree = parsed(completed(code.removeprefix("el") if code.startswith("elif ") else code))
+    return list(ast.walk(tree)) if tree else []
+
+
+def key_absent(site: Site) -> Fault | None:
+    """Name the dict that lacks a key which the line spells out."""
+    if site.name != "KeyError" or not site.frame or site.frame is not site.failure.frames[-1]:
+        return None
+    key = site.failure.headline
+    holders = {
+        ast.unparse(node.value)
+        for node in _nodes_of(site.code)
+        if isinstance(node, ast.Subscript)
+        and isinstance(node.ctx, ast.Load)
+        and ast.unparse(node.slice) == key
+    }
+    if len(holders) != 1 or is_a_reply(site):
+        return None
+    [holder] = holders
+    return _fault(
+        f"{holder} has no key {key}.",
+        f"Print list({holder}) before {site.where}, and write the key as it is spelt there. If "
+        "none is meant, have the step that makes it add that one, or use .get() where it may be "
+        "absent.",
+    )
+
+
+def is_a_reply(site: Site) -> bool:
+    """Say whether the line looks a key up in what a server answered."""
+    looks_up = re.search(r"\b(resp\w*|reply|result|json\(\))\[", site.code)
+    return bool(looks_up) and site.mentions("client|request|http|api")
+
+
+def divisor_is_zero(site: Site) -> Fault | None:
+    """Name the value that a line divides by, where only one can be zero."""
+    if site.name != "ZeroDivisionError" or site.frame not in site.failure.frames[-1:]:
+        return None
+    divisors = set()
+    for node in _nodes_of(site.code):
+        if isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, _DIVIDES):
+            divisor = node.right if isinstance(node, ast.BinOp) else node.value
+            if not isinstance(divisor, ast.Constant):
+                divisors.add(ast.unparse(divisor))
+    if len(divisors) != 1:
+        return None
+    [shown] = divisors
+    return _fault(
+        f"{shown} is zero.",
+        "If it counts items, see why none came: a wrong folder, a filter that keeps nothing, or "
+        f"fewer than one batch. If it may be zero, skip the division at {site.where} then.",
+    )
 
 
 def key_is_a_path(site: Site) -> Fault | None:

@@ -16,7 +16,7 @@ from vmatrix.diagnose.log.lines import flatten
 from vmatrix.diagnose.log.phrases import any_in, letters, literal
 from vmatrix.diagnose.log.scanning import Excerpt, Hit
 from vmatrix.diagnose.remedies import ANY_TORCH
-from vmatrix.diagnose.rules import Signature
+from vmatrix.diagnose.rules import Signature, filled
 from vmatrix.matrix import Matrix
 from vmatrix.matrix.rows import Trap
 from vmatrix.resolve.pins import needs_torchcodec, paired_torchcodec
@@ -104,9 +104,9 @@ def make_finding(case: Case, hit: Hit) -> Finding:
         kind=signature.kind,
         line=hit.line,
         line_number=hit.line_number,
-        problem=_filled(f"{problem} {reading.remark or ''}".rstrip(), captured),
-        fix=_filled(fix or "", captured),
-        undecided=undecided and _filled(undecided, captured),
+        problem=filled(f"{problem} {reading.remark or ''}".rstrip(), captured),
+        fix=filled(fix or "", captured),
+        undecided=undecided and filled(undecided, captured),
         warning=hit.tone == "warning",
         source="; ".join(dict.fromkeys(sources)),
         evidence=signature.evidence,
@@ -150,12 +150,6 @@ def _captured(hit: Hit) -> dict[str, str]:
     return {name: flatten(text.encode()) for name, text in found.groupdict("").items()}
 
 
-def _filled(text: str, captured: dict[str, str]) -> str:
-    for name, value in captured.items():
-        text = text.replace(f"{{{name}}}", value)
-    return text
-
-
 def _remedy(
     case: Case, signature: Signature, trap: Trap | None, captured: dict[str, str]
 ) -> Remedy:
@@ -190,7 +184,7 @@ def _commands(case: Case, lines: tuple[str, ...], captured: dict[str, str]) -> t
             continue
         if line.startswith("python "):
             line = case.python() + line.removeprefix("python")
-        commands.append(_filled(line, captured))
+        commands.append(filled(line, captured))
     return tuple(commands)
 
 
