@@ -763,7 +763,7 @@ def test_the_answer_names_the_edit(error, called, cause, edit):
         ("ValueError: could not convert string to float: 'high'", [], "OneHotEncoder"),
         ("ValueError: could not convert string to float: 'high'", [], "correct the path"),
         ("ValueError: Trailing data", [], "lines=True"),
-        ("ValueError: setting an array element with a sequence.", [], "np.stack"),
+        ("ValueError: setting an array element with a sequence.", [], "average each clip"),
         (
             "ValueError: Expected n_neighbors <= n_samples, but n_samples = 3",
             ["sklearn/neighbors/_base.py kneighbors"],

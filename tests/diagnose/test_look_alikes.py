@@ -149,3 +149,12 @@ def test_the_look_alikes_own_cause_is_named(error, cause, said):
     finding = first(raised(error))
     assert finding.cause == cause
     assert said in finding.problem
+
+
+@pytest.mark.parametrize("layer", ["Voice.call()", 'layer "voice" (type Voice)'])
+def test_keras_preface_does_not_hide_the_message(layer):
+    error = (
+        f"NameError: Exception encountered when calling {layer}.\n\n"
+        "name 'gain' is not defined\n\nArguments received by Voice.call():\n  x=1"
+    )
+    assert "gain" in first(raised(error, "/w/voice/layers.py", "return x * gain")).problem

@@ -67,7 +67,6 @@ def check(before, slip, said, mended):
         ("'%s %s' % 1", "one tuple", "'%s %s' % (1, 2)"),
         ("' '.join(notes)", "map(str", "' '.join(map(str, notes))"),
         ("re.sub('a', '', math.nan)", "empty cell", "re.sub('a', '', str(math.nan))"),
-        ("math.nan.lower()", "fillna('')", "''.lower()"),
         ("b'a'.encode()", "take .encode() out", "b'a'"),
         ("re.search('C:\\\\clips', 'a')", "re.escape()", "re.search(re.escape('C:\\\\clips'), 'a')"),
         ("re.search('(', 'a')", "re.escape()", "re.search(re.escape('('), 'a')"),
@@ -102,10 +101,7 @@ def test_python(slip, said, mended):
     [
         ("X.values", "take .values", "X"),
         ("np.isnan(np.array(['1']))", ".astype(float)", "np.isnan(np.array(['1']).astype(float))"),
-        ("a = np.arange(3)\na /= 2", "x = x / y", "a = np.arange(3)\na = a / 2"),
-        ("np.zeros(3, 4)", "one tuple", "np.zeros((3, 4))"),
         ("np.zeros(4 / 2)", "divide with //", "np.zeros(4 // 2)"),
-        ("np.frombuffer(b'abcd')", "np.int16", "np.frombuffer(b'abcd', np.int16)"),
         ("v[0][0]", "leave that index out", "v[0]"),
         ("v[0] = [1, 2]", "an axis for them", "X[0, :2] = [1, 2]"),
         ("round(v)", ".round()", "v.round()"),

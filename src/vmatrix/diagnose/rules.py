@@ -217,7 +217,7 @@ def load_rules(matrix: Matrix) -> Rules:
     programs = [row for file in files for row in file.programs]
     return Rules(
         rules=tuple(rules.values()),
-        topics=tuple(topics.values()),
+        topics=tuple(sorted(topics.values(), key=lambda topic: topic.vague)),
         slips=tuple(row for file in files for row in file.slip),
         echoes=echoes,
         noise=_phrases(row for row in noise if not row.only_handled),

@@ -201,11 +201,11 @@ class _Reader:
         message = [first_line.strip().removeprefix('""')]  # UVR quotes an empty message too
         for piece in self._pieces[at + 1 : at + _MESSAGE_LINES]:
             text = piece.text
-            if not text.strip() and any(message):
-                break
-            if _starts_something(text):
+            has_begun = any(line and not _is_a_preface(line) for line in message)
+            if (not text.strip() and has_begun) or _starts_something(text):
                 break
             message.append(text.strip())
+        message.sort(key=_is_a_preface)  # so that the message's own first line is its headline
         kept = (_safe(line) for line in message if line)
         return "\n".join(kept)[:_LONGEST_MESSAGE]
 
@@ -264,6 +264,11 @@ class _Reader:
         elif bare := read_bare(piece.text):
             name, message = bare
             self._bare.append(self._failure(piece, name, _safe(message)))
+
+
+def _is_a_preface(line: str) -> bool:
+    """Recognise what Keras puts, with a blank line, before the message of a layer's exception."""
+    return line.startswith("Exception encountered when calling ") and line.endswith(".")
 
 
 def _starts_something(text: str) -> bool:
