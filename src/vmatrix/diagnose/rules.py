@@ -3,6 +3,7 @@
 docs/diagnose.md explains the keys.
 """
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -300,6 +301,16 @@ def _compile(patterns: Iterable[str], path: Path, row: str, name: str) -> None:
             re.compile(pattern)
         except re.error as exc:
             raise _invalid(path, row, f"{name} has a bad regular expression: {exc}") from exc
+
+
+def search(patterns: Iterable[str], text: str, flags: int = 0) -> re.Match[str] | None:
+    """Return the match of the first of a row's regular expressions that has one."""
+    return next(filter(None, (_compiled(each, flags).search(text) for each in patterns)), None)
+
+
+@functools.cache  # there are more of them than re keeps
+def _compiled(pattern: str, flags: int) -> re.Pattern[str]:
+    return re.compile(pattern, flags)
 
 
 def filled(wording: str, fields: Mapping[str, str]) -> str:

@@ -1,12 +1,11 @@
 """An exception that no signature knows, read by its plain words and by what the code was doing."""
 
 import re
-from collections.abc import Iterable
 
 from vmatrix.diagnose.case import Case, Explanation, Weight
 from vmatrix.diagnose.failure import Failure, Frame, last_frame
 from vmatrix.diagnose.findings import Finding
-from vmatrix.diagnose.rules import Topic, filled
+from vmatrix.diagnose.rules import Topic, filled, search
 
 _READ = 500
 _QUOTED = 200
@@ -25,12 +24,12 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     for topic in case.rules.topics:
         if topic.own_words and is_of_a_general_library:
             continue
-        if topic.within and not _search(topic.within, doing, re.MULTILINE):
+        if topic.within and not search(topic.within, doing, re.MULTILINE):
             continue
-        found = _search(topic.says or ("",), words, re.IGNORECASE)
-        if not found or _search(topic.unless, words, re.IGNORECASE):
+        found = search(topic.says or ("",), words, re.IGNORECASE)
+        if not found or search(topic.unless, words, re.IGNORECASE):
             continue
-        if in_code := _search(topic.code or ("",), code, re.IGNORECASE):
+        if in_code := search(topic.code or ("",), code, re.IGNORECASE):
             captured = found.groupdict("") | in_code.groupdict("")
             return _as_explanation(topic, failure, last, captured)
     return None
@@ -42,10 +41,6 @@ def _is_of_a_general_library(failure: Failure) -> bool:
         return False
     last = failure.frames[-1]
     return last.package in _KNOW_NO_SPEECH or (last.owner == "python" and last.is_a_check)
-
-
-def _search(patterns: Iterable[str], text: str, flags: re.RegexFlag) -> re.Match[str] | None:
-    return next(filter(None, (re.search(pattern, text, flags) for pattern in patterns)), None)
 
 
 def _activity(failure: Failure) -> str:

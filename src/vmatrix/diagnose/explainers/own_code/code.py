@@ -177,7 +177,7 @@ def any_other(site: Site) -> Fault | None:
     if is_sure or site.name in ("TypeError", "AttributeError", "ValueError"):
         return Fault(
             cause="project-bug",
-            problem=f"The project's own code raised {site.name}" + (f": {said}" if said else "."),
+            problem=f"The project's line ended in {site.name}" + (f": {said}" if said else "."),
             fix="If you did not write it, update the project, and install the versions that it "
             f"pins. Otherwise mend the line at {site.where}, or its input.",
             sure=is_sure,

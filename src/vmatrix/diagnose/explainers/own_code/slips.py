@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from vmatrix.diagnose.explainers.lacks import caller_of
 from vmatrix.diagnose.explainers.own_code.fault import Fault
 from vmatrix.diagnose.failure import Failure, last_frame
-from vmatrix.diagnose.rules import Slip, filled
+from vmatrix.diagnose.rules import Slip, filled, search
 
 _WORK_ON_VALUES = (None, "numpy", "torch")
 """Python's own library and these do as the line asks, so their complaint is about that line."""
@@ -22,8 +22,7 @@ def of_a_known_kind(slips: Iterable[Slip], failure: Failure) -> Fault | None:
     if not only_computed and caller_of(failure, besides=None) is not own:
         return None
     for slip in slips:
-        matches = (re.search(pattern, failure.headline) for pattern in slip.says)
-        found = next(filter(None, matches), None)
+        found = search(slip.says, failure.headline)
         if found and re.search(slip.code, own.code or ""):
             words = found.groupdict("")
             return Fault(
