@@ -158,3 +158,36 @@ def test_keras_preface_does_not_hide_the_message(layer):
         "name 'gain' is not defined\n\nArguments received by Voice.call():\n  x=1"
     )
     assert "gain" in first(raised(error, "/w/voice/layers.py", "return x * gain")).problem
+
+
+def test_a_line_that_training_went_on_after_does_not_hide_a_kill():
+    epochs = "".join(f"epoch {number} loss 0.{number}\n" for number in range(5))
+    log = f"Starting anew (SavedModel file does not exist at: runs/a)\n{epochs}Killed\n"
+    assert cause_of(log) == "host-memory-full"
+
+
+@pytest.mark.parametrize(
+    ("code", "error"),
+    [
+        ("ask(clip, 'hunter2')['text']", "KeyError: 'text'"),
+        ("ask(clip, 'hunter2')[3]", "IndexError: list index out of range"),
+        ("share = 1 / count('hunter2')", "ZeroDivisionError: division by zero"),
+    ],
+)
+def test_a_text_in_the_line_is_not_quoted(code, error):
+    finding = first(raised(error, "/w/voice/tools.py", code))
+    assert "(" in finding.problem
+    assert "hunter2" not in finding.problem + finding.fix
+
+
+@pytest.mark.parametrize(
+    ("error", "not_said"),
+    [
+        ("AttributeError: 'SpeechDataset' object has no attribute 'value'", "h5py"),
+        ("TypeError: score_answer() got an unexpected keyword argument 'truth'", "jiwer"),
+        ("TypeError: draw_boxplot() got multiple values for argument 'data'", "seaborn"),
+        ("TypeError: 'SpeechDataset' object is not subscriptable", "looped over"),
+    ],
+)
+def test_the_end_of_the_projects_name_is_not_a_librarys(error, not_said):
+    assert not_said not in first(raised(error)).problem

@@ -46,8 +46,8 @@ FAULTS = {
     "import copy; copy.deepcopy(nn.utils.weight_norm(nn.Linear(2, 2)))": "autograd-misused",
     "torch.randint(0, 0, (1,))": "stft-clip-too-short",
     "torch.ones(2).to('gpu')": "wrong-usage",
-    "torch.ones(4)[torch.ones(3).bool()]": "tensor-refused",
-    "nn.MultiheadAttention(5, 2)": "argument-refused",
+    "torch.ones(4)[torch.ones(3).bool()]": "project-bug",
+    "nn.MultiheadAttention(5, 2)": "config-mismatch",
     "import soundfile; soundfile.write('b.wav', torch.ones(1, 9000), 8000)": "feature-shape-mismatch",
     "import soundfile; open('a.wav', 'w').close(); soundfile.read('a.wav')": "audio-unreadable",
 }

@@ -5,6 +5,11 @@ from pathlib import Path
 
 import pytest
 from diagnose.test_slips import failure_of
+from diagnose.test_topics import trace
+
+from vmatrix.diagnose import Diagnoser
+from vmatrix.errors import InputError
+from vmatrix.matrix import Matrix
 
 PYTHON = """import csv, io, json, math, os, pathlib, pickle, random, re, shutil, struct
 class Voice:
@@ -120,12 +125,12 @@ def test_numpy(slip, said, mended):
     ("slip", "said", "mended"),
     [
         ("torch.from_numpy([1])", "torch.as_tensor", "torch.as_tensor([1])"),
-        ("torch.tensor(X.astype(object))", "np.float32", "torch.tensor(X.astype(object).astype(np.float32))"),
+        ("torch.tensor(X.astype(object))", "astype('float32')", "torch.tensor(X.astype(object).astype(np.float32))"),
         ("nn.Linear(4 / 2, 1)", "divide with //", "nn.Linear(4 // 2, 1)"),
         ("torch.tensor([T, T])", "torch.stack", "torch.stack([T, T])"),
         ("[1][torch.zeros(1)]", "int() round it", "[1][int(torch.zeros(1))]"),
         ("T.item()", ".mean()", "T.mean().item()"),
-        ("nn.MSELoss(T, T)", "make it first", "nn.MSELoss()(T, T)"),
+        ("nn.MSELoss(T, T)", "the loss first", "nn.MSELoss()(T, T)"),
         ("if T: pass", ".any()", "if T.any(): pass"),
         ("len(T.sum())", ".reshape(-1)", "len(T.sum().reshape(-1))"),
         ("f'{T:.2f}'", ".item()", "f'{T.mean().item():.2f}'"),
@@ -134,3 +139,20 @@ def test_numpy(slip, said, mended):
 )
 def test_torch(slip, said, mended):
     check(TORCH, slip, said, mended)
+
+
+def diagnose_with(says):
+    Path("team/signatures").mkdir(parents=True)
+    row = f"says = {says}\nproblem = 'No {{what}}.'\nstep = 'tune it'\nevidence = 'reported'\nsource = 'our runbook'"
+    Path("team/signatures/slips.toml").write_text(f"format = 1\n[[slip]]\n{row}\n")
+    return Diagnoser(Matrix([Path("team")])).read(trace("TypeError: pitch is flat")).findings[0]
+
+
+def test_a_team_adds_a_slip():
+    assert diagnose_with("['(?P<what>pitch) is flat']").problem == "No pitch."
+
+
+@pytest.mark.parametrize("says", ["[]", "['']", "['(']", "['a{99999999999999999999}']"])
+def test_a_slip_that_cannot_be_matched_is_refused(says):
+    with pytest.raises(InputError, match="not a valid matrix file"):
+        diagnose_with(says)

@@ -26,6 +26,7 @@ Clue = Literal[
     "kernels", "device", "gpu", "idle-gpu", "driver", "floor", "index", "shapes", "crash", "numpy"
 ]
 Slug = Annotated[str, Meta(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*\Z")]
+_BAD_PATTERN = (re.error, OverflowError, ValueError)
 _SHORTEST = 6
 _HARMLESS = ("slow", "leak", "warning")
 
@@ -292,6 +293,8 @@ def check_patterns(file: SignatureFile, path: Path) -> None:
         patterns = (*topic.says, *topic.unless, *topic.within, *topic.code)
         _compile(patterns, path, "topic", topic.id)
     for number, slip in enumerate(file.slip, start=1):
+        if not slip.says or not all(slip.says):
+            raise _invalid(path, "slip", f"{number} needs says")
         _compile((*slip.says, slip.code), path, "slip", str(number))
 
 
@@ -299,7 +302,7 @@ def _compile(patterns: Iterable[str], path: Path, row: str, name: str) -> None:
     for pattern in patterns:
         try:
             re.compile(pattern)
-        except re.error as exc:
+        except _BAD_PATTERN as exc:
             raise _invalid(path, row, f"{name} has a bad regular expression: {exc}") from exc
 
 
@@ -338,5 +341,5 @@ def _problems(rule: Rule, traps: dict[str, Trap]) -> Iterator[str]:
         yield "has a phrase without letters or digits"
     try:
         re.compile(signature.line or "")
-    except re.error as exc:
+    except _BAD_PATTERN as exc:
         yield f"has a bad regular expression in line: {exc}"

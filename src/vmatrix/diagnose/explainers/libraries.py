@@ -96,10 +96,10 @@ def _misused(case: Case, failure: Failure, library: str) -> Explanation:
         kind="project",
         problem=f"{library} could not use what the project gave it: {failure.headline}",
         fix=f"Print the type and the shape of each value that {given} passes, and compare them, "
-        f"and what was done to them before, with {library}'s examples; look for a None.",
+        f"and what was done to them before, with {library}'s examples; look for a None. If "
+        f"they are as those show, update {library}, or install the one that the project pins.",
         remedy=Remedy(inspect=(inspect,)),
-        undecided=f"If this code has worked before, {library} may be of another release now. This "
-        f"gives its version: {inspect}",
+        undecided=f"The release may be at fault instead. This gives its version: {inspect}",
         vague=True,
     )
 

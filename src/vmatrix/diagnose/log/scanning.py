@@ -239,6 +239,8 @@ class _View:
         line = lines.quote(text, start, end)
         if not re.search(rule.signature.line or "", line):
             return None
+        outlived = lines.outlived(text, end, MARGIN)
+        is_only_printed = tone == "plain" and outlived
         return Hit(
             rule=rule,
             order=order,
@@ -246,8 +248,8 @@ class _View:
             length=span.end - span.start,
             line_number=self.block.line_at(start),
             line=line,
-            tone="warning" if rule.signature.warning else tone,
-            outlived=lines.outlived(text, end, MARGIN),
+            tone="warning" if rule.signature.warning or is_only_printed else tone,
+            outlived=outlived,
             before=before,
             after=after,
         )

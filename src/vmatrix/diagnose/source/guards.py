@@ -20,7 +20,7 @@ class Guard:
         return self.part == "body" and self.asks_for("__name__")
 
     def asks_for(self, word: str) -> bool:
-        return isinstance(self.statement, ast.If) and word in _quoted(self.statement.test)
+        return isinstance(self.statement, ast.If) and word in quoted(self.statement.test)
 
     def holds(self, line: int) -> bool:
         """Say whether another line of the same text stands in the same part."""
@@ -32,11 +32,11 @@ class Guard:
         if isinstance(statement, ast.Try):
             return "in an except" if self.part == "handlers" else "inside a try"
         if isinstance(statement, ast.For):
-            return f"in the loop over `{_quoted(statement.iter)}`"
+            return f"in the loop over `{quoted(statement.iter)}`"
         if isinstance(statement, ast.While):
-            return f"under `while {_quoted(statement.test)}`"
+            return f"under `while {quoted(statement.test)}`"
         where = "under" if self.part == "body" else "in the else of"
-        return f"{where} `if {_quoted(statement.test)}`"
+        return f"{where} `if {quoted(statement.test)}`"
 
 
 def guard_of(node: ast.AST, part: str) -> Guard | None:
@@ -81,7 +81,7 @@ def way_past(guards: Sequence[Guard], name: str, *, is_imported: bool) -> str:
         )
     if isinstance(guard.statement, ast.For):
         return (
-            f"The loop never came to that line: see why `{_quoted(guard.statement.iter)}` is empty "
+            f"The loop never came to that line: see why `{quoted(guard.statement.iter)}` is empty "
             f"or its items are passed over, or give {name} a value before the loop."
         )
     return f"Choose a setting for which such a branch runs, or give {name} a value in every case."
@@ -98,7 +98,8 @@ class _WithoutValues(ast.NodeTransformer):
         return ast.Constant(...)
 
 
-def _quoted(expression: ast.expr) -> str:
+def quoted(expression: ast.expr) -> str:
+    """Show code with ... for each text or long number, as those may be secrets."""
     try:
         code = ast.unparse(_WithoutValues().visit(copy.deepcopy(expression)))
     except RecursionError:

@@ -4,6 +4,7 @@ import ast
 import re
 
 from vmatrix.diagnose.explainers.own_code.fault import Fault, Site
+from vmatrix.diagnose.source.guards import quoted
 from vmatrix.diagnose.source.texts import completed, parsed
 
 _DIVIDES = (ast.Div, ast.FloorDiv, ast.Mod)
@@ -41,11 +42,20 @@ def _items_taken(code: str) -> list[tuple[str, str]]:
     items = []
     for node in _nodes_of(code):
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-            value, index = ast.unparse(node.value), ast.unparse(node.slice)
             is_a_slice = isinstance(node.slice, ast.Slice | ast.Tuple)
-            if not is_a_slice and not index.startswith(("'", '"')):
-                items.append((value, index))
+            if not is_a_slice and not _is_a_text(node.slice):
+                items.append((_shown(node.value), _shown(node.slice)))
     return list(dict.fromkeys(items))
+
+
+def _shown(node: ast.expr) -> str:
+    """Show an expression with its keys, but not with the texts that a call is given."""
+    has_a_call = any(isinstance(each, ast.Call) for each in ast.walk(node))
+    return quoted(node) if has_a_call else ast.unparse(node)
+
+
+def _is_a_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
 
 
 def _nodes_of(code: str) -> list[ast.AST]:
@@ -59,7 +69,7 @@ def key_absent(site: Site) -> Fault | None:
         return None
     key = site.failure.headline
     holders = {
-        ast.unparse(node.value)
+        _shown(node.value)
         for node in _nodes_of(site.code)
         if isinstance(node, ast.Subscript)
         and isinstance(node.ctx, ast.Load)
@@ -70,9 +80,8 @@ def key_absent(site: Site) -> Fault | None:
     [holder] = holders
     return _fault(
         f"{holder} has no key {key}.",
-        f"Print list({holder}) before {site.where}, and write the key as it is spelt there. If "
-        "none is meant, have the step that makes it add that one, or use .get() where it may be "
-        "absent.",
+        f"Print its keys before {site.where}, and write this one as it is spelt there. If none is "
+        "meant, have the step that makes it add that one, or use .get() where it may be absent.",
     )
 
 
@@ -88,10 +97,9 @@ def divisor_is_zero(site: Site) -> Fault | None:
         return None
     divisors = set()
     for node in _nodes_of(site.code):
-        if isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, _DIVIDES):
-            divisor = node.right if isinstance(node, ast.BinOp) else node.value
-            if not isinstance(divisor, ast.Constant):
-                divisors.add(ast.unparse(divisor))
+        divisor = _divisor_of(node)
+        if divisor and not isinstance(divisor, ast.Constant):
+            divisors.add(_shown(divisor))
     if len(divisors) != 1:
         return None
     [shown] = divisors
@@ -100,6 +108,14 @@ def divisor_is_zero(site: Site) -> Fault | None:
         "If it counts items, see why none came: a wrong folder, a filter that keeps nothing, or "
         f"fewer than one batch. If it may be zero, skip the division at {site.where} then.",
     )
+
+
+def _divisor_of(node: ast.AST) -> ast.expr | None:
+    if isinstance(node, ast.AugAssign) and isinstance(node.op, _DIVIDES):
+        return node.value
+    if isinstance(node, ast.BinOp) and isinstance(node.op, _DIVIDES):
+        return None if _is_a_text(node.left) else node.right  # % also formats a text
+    return None
 
 
 def key_is_a_path(site: Site) -> Fault | None:
