@@ -191,3 +191,58 @@ def test_a_text_in_the_line_is_not_quoted(code, error):
 )
 def test_the_end_of_the_projects_name_is_not_a_librarys(error, not_said):
     assert not_said not in first(raised(error)).problem
+
+
+def test_a_method_is_named_alike_by_ipython_and_by_python():
+    log = (
+        "FileNotFoundError                 Traceback (most recent call last)\n"
+        "Cell In[2], line 1\n----> 1 shift(clip)\n\n"
+        "File c:\\env\\lib\\subprocess.py:14, in Popen._execute_child(self, args)\n"
+        "-> 14     hp = _winapi.CreateProcess(executable, args)\n\n"
+        "FileNotFoundError: [WinError 2] Datei nicht gefunden\n"
+    )
+    assert cause_of(log) == "program-missing"
+
+
+def test_a_name_in_torchs_own_line_is_not_the_projects():
+    slip = ("IndexError: list index out of range", "first = self._flat_weights[0]")
+    assert cause_of(raised(slip[0], "/w/voice/tools.py", slip[1])) == "file-missing"
+    assert cause_of(raised(slip[0], "torch/nn/modules/rnn.py", slip[1])) != "file-missing"
+
+
+def test_an_override_that_a_trainer_calls_is_looked_at_first():
+    error = "TypeError: training_step() missing 1 required positional argument: 'inputs'"
+    log = raised(error, "transformers/trainer.py", "loss = self.training_step(model, inputs)")
+    assert first(log.replace("in check", "in _inner_training_loop")).fix.startswith("If training_step is your own")
+
+
+def test_a_module_that_a_package_imports_by_name_may_be_the_projects():
+    error = "ModuleNotFoundError: No module named 'choir.parts'"
+    by_name = f'  File "{LIBRARY}/importlib/__init__.py", line 9, in import_module\n    return load(name)\n'
+    assert cause_of(raised(by_name + error, "web/config.py", "import_module(entry)")) == "import-path"
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ("Exception: Alignment failed. Check logs under /tmp/align", "error-elsewhere"),
+        ('Exception: No aligner. Make sure "align-run" is on PATH.', "program-missing"),
+        (
+            "AttributeError: Can't get attribute 'Clips' on <module '__main__' "
+            "(<class '_frozen_importlib.BuiltinImporter'>)>",
+            "wrong-usage",
+        ),
+    ],
+)
+def test_other_wordings_of_a_known_cause(error, cause):
+    assert cause_of(raised(error, "multiprocessing/spawn.py", "go()")) == cause
+
+
+def test_a_key_that_a_collator_lacks_was_removed_by_the_trainer():
+    collator = (
+        f'  File "{LIBRARY}/site-packages/torch/utils/data/_utils/fetch.py", line 5, in fetch\n'
+        "    return self.collate_fn(data)\n"
+        '  File "/w/voice/data.py", line 3, in __call__\n    item["audio"]\n'
+    )
+    log = raised(f"{collator}KeyError: 'audio'", "transformers/trainer.py", "for batch in loader:")
+    assert "remove_unused_columns=False" in first(log).fix

@@ -315,7 +315,7 @@ def test_a_library_or_a_launcher_is_not_the_project(script):
 def test_an_installed_projects_slip_is_not_the_users_to_mend():
     finding = first(trace("IndexError: tuple index out of range", "/w/a.py f go()", f"{SITE}/f5_tts/a.py go x[2]"))
     assert (finding.cause, finding.kind) == ("package-bug", "environment")
-    assert "Update f5-tts" in finding.fix
+    assert "update f5-tts" in finding.fix
     assert finding.frame.file == "/w/a.py"
     assert finding.undecided
 

@@ -100,7 +100,7 @@ def test_a_slip_is_given_its_edit(code, said):
         (PANDAS + "table['emotion']", "df.columns"),
         (PANDAS + "table.drop(columns=['emotion'])", "df.columns"),
         (PANDAS + "table.assign(a=1, b=1).pivot(index='a', columns='b')", "pivot_table"),
-        (PANDAS + "table.iloc[7]", "below the table's length"),
+        (PANDAS + "table.iloc[7]", "keep each index below it"),
         (PANDAS + "table['n'] = [1, 2, 3]", "one value for each row"),
         (PANDAS + "pd.read_csv(io.StringIO('a\\nb\\nc,d'))", "sep='|'"),
         (SKLEARN + "scaler.transform(X)", "Call fit()"),

@@ -32,6 +32,7 @@ _ONLY_COMPUTE = (
     "tensorflow",
     "pandas",
     "sklearn",
+    "six",  # old TensorFlow raises through it
 )
 
 

@@ -22,7 +22,7 @@ WRONG_CALL = re.compile(
     r"|takes (?:from \d+ to )?\d+ positional arguments? but)"
 )
 _DOTTED = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)+")
-_PASSES_ON = re.compile(r"getattr|_call_impl|wrap|inner|decorat")
+_PASSES_ON = re.compile(r"getattr|_call_impl|wrap|inner(?!_training)|decorat")
 _WRAP_OTHERS_CODE = ("torch", "gradio.utils", "click", "hydra", "tenacity", "accelerate", "einops")
 
 

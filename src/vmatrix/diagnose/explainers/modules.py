@@ -315,7 +315,9 @@ def _part_of_unknown(
     inspect = case.python("-c", f"import {top}; print({top})")
     if importer and importer.package == top:
         return _lacks_its_own(failure, top, module)
-    if importer and importer.owner == "package":
+    # A package that imports by a name which it was given is loading the project's own module.
+    is_by_name = any(frame.function == "import_module" for frame in failure.frames[-5:])
+    if importer and importer.owner == "package" and not is_by_name:
         return names.in_another_release(case, failure, top, f"the module {module}")
     return explanation(
         failure,

@@ -210,8 +210,9 @@ def _between_packages(case: Case, failure: Failure, lack: Lack) -> Explanation |
         f"{user}, or take the one of the project's date."
     )
     if lack.callee and failure.own_frame:
-        fix += f" If {lack.callee} is your own, give it the parameters that {user} passes"
-        fix += f": {caller.code}" if caller.code else "."
+        passed = f": {caller.code}" if caller.code else ""
+        own = f"If {lack.callee} is your own, give it the parameters that {user} passes{passed}."
+        fix = f"{own} Otherwise: {fix}"
     return explanation(
         failure,
         Weight.LIKELY,

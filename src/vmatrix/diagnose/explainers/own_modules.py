@@ -161,12 +161,19 @@ def _own_here(case: Case, failure: Failure, module: str, path: Path) -> Explanat
     else:
         remedy = Remedy(env={"PYTHONPATH": os.fspath(path.parent)})
         fix = f"No package will help. Put {path.parent} on PYTHONPATH."
+    problem = f"{top} is the project's own module, and its folder is not on Python's path."
+    if inner:  # Python names the first part that is missing, so it did find a module named top
+        problem = f"The job found another {top} first, or ran in a copy that lacks {module}."
+        fix += (
+            " If the job ran in a clone, see that those files are committed: a rule such as data/ "
+            "in .gitignore hides every folder of that name."
+        )
     return explanation(
         failure,
         Weight.REASONED,
         cause="import-path",
         kind="project",
-        problem=f"{top} is the project's own module, and its folder is not on Python's path.",
+        problem=problem,
         fix=fix,
         remedy=remedy,
         confirmed=f"The project has {path}.",

@@ -107,6 +107,12 @@ def by_form(failure: Failure, path: str) -> Advice | None:
             fix="Delete what there is of it and run the project's install step to its end, or "
             "point the script at your own environment.",
         )
+    if is_written(failure) and _has_stray_backslashes(failure, path):
+        return Advice(
+            cause="path-malformed",
+            problem=f"{path} has backslashes, which part folders only on Windows.",
+            fix="Write / in their place, in the code or the settings.",
+        )
     if is_written(failure) and plain.endswith("/"):
         return Advice(
             problem=f"The code was given the folder {path} to write as a file.",
@@ -164,10 +170,13 @@ def by_folder(path: str) -> Advice | None:
     return None
 
 
+def _has_stray_backslashes(failure: Failure, path: str) -> bool:
+    return "\\" in path and any(frame.file.startswith("/") for frame in failure.frames)
+
+
 def remark_on(failure: Failure, path: str) -> str:
     """Add what may keep a path from being found though the file is there."""
-    on_posix = any(frame.file.startswith("/") for frame in failure.frames)
-    if "\\" in path and (on_posix or path.startswith(("/", "./", "../"))):
+    if _has_stray_backslashes(failure, path) or re.match(r"\.{0,2}/.*\\", path):
         return (
             " It has backslashes, which part folders only on Windows: elsewhere, write / in their "
             "place, or make the file list again."

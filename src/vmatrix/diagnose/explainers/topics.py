@@ -10,6 +10,8 @@ from vmatrix.diagnose.rules import Topic, filled, search
 _READ = 500
 _QUOTED = 200
 _KNOW_NO_SPEECH = ("numpy", "scipy", "pandas", "sklearn", "matplotlib", "seaborn", "PIL", "h5py")
+_FRAMEWORKS = ("torch", "tensorflow", "keras")
+"""The names in these libraries' lines, such as weights[0], do not mean what a project's do."""
 
 
 def explain(case: Case, failure: Failure) -> Explanation | None:
@@ -19,7 +21,7 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     words = " ".join(f"{failure.name}: {failure.message[:_READ]}".split())
     doing = _activity(failure)
     last = last_frame(failure, "project", "package", "unknown")  # outside Python's own library
-    code = (last and last.code) or ""
+    code = (last and last.package not in (*_KNOW_NO_SPEECH, *_FRAMEWORKS) and last.code) or ""
     is_of_a_general_library = _is_of_a_general_library(failure)
     for topic in case.rules.topics:
         if topic.own_words and is_of_a_general_library:

@@ -285,7 +285,9 @@ def _frame(text: str) -> Frame | None:
         fields = found.groupdict()
         line = int(fields["line"]) if fields.get("line") else None
         file = _safe(fields["file"])
-        frame = make_frame(file, line, fields.get("function") or None)
+        # IPython puts a method's class before it, and Python does not.
+        function = (fields.get("function") or "").rpartition(".")[2]
+        frame = make_frame(file, line, function or None)
         code = _safe(fields.get("code") or "")  # the log was flattened
         return replace(frame, code=code[:300] or None)
     return None

@@ -32,6 +32,7 @@ _READERS: tuple[_Reader, ...] = (
     data.checkpoint_missing,
     data.no_items,
     data.list_malformed,
+    data.column_removed,
     data.key_unknown,
     lookups.key_is_a_path,
     data.text_empty,
@@ -189,8 +190,9 @@ def _bug_of_a_program(case: Case, failure: Failure, fault: Fault, module: str) -
         cause="package-bug",
         kind="environment",
         problem=f"The fault is in the installed {package}. {fault.problem}",
-        fix=f"Update {package}, and compare your arguments and the model's files with its "
-        "examples. If it is the newest, go back one release.",
+        fix=f"Compare your arguments, what your own classes return to it, and the model's files "
+        f"with its examples. Otherwise update {package} or, if it is the newest, go back one "
+        "release.",
         remedy=Remedy(inspect=(inspect,)),
         undecided=f"A library that is newer than {package} can do the same. This lists the "
         f"packages whose requirements are not met: {inspect}",

@@ -117,6 +117,13 @@ def no_items(site: Site) -> Fault | None:
             problem="The code found no checkpoint where it looks for them.",
             fix="Give the folder of the run that saved them, or train until one is saved.",
         )
+    if ran_out and (used_up := re.search(r"\bnext\(([\w.]+)\)", site.code)):
+        return Fault(
+            cause="dataset-empty",
+            problem=f"{used_up[1]} has no items left: it is used up, or it had none.",
+            fix=f"If it gave some, make it anew before {site.where} for each epoch, or put "
+            f"itertools.cycle() round what it is made from. If it gave none: {PREPARE_AGAIN}",
+        )
     if (found_none and counts) or ran_out:
         return Fault(
             cause="dataset-empty",
@@ -173,6 +180,22 @@ def list_malformed(site: Site) -> Fault | None:
             "one speaker.",
         )
     return None
+
+
+def column_removed(site: Site) -> Fault | None:
+    """Recognise a collator that reads a column which transformers' Trainer has taken out."""
+    frames = site.failure.frames
+    in_a_trainer = any(frame.module == "transformers.trainer" for frame in frames)
+    is_collating = any("self.collate_fn(" in (frame.code or "") for frame in frames)
+    if not site.says("KeyError", r"^'\w+'$") or not in_a_trainer or not is_collating:
+        return None
+    return Fault(
+        cause="argument-refused",
+        problem=f"The collator reads {site.message}, which the items lack. The Trainer removes "
+        "every column that the model's forward() does not name.",
+        fix="Pass remove_unused_columns=False in the TrainingArguments. If the dataset has no such "
+        "column, add it, or read the one that it has.",
+    )
 
 
 def key_unknown(site: Site) -> Fault | None:

@@ -88,6 +88,14 @@ def is_none(site: Site) -> Fault | None:
             "as the project's examples do. If against a program's output, update the project.",
             sure=False,
         )
+    if "NoneType.__format__" in site.message and site.frame:
+        return Fault(
+            cause="value-missing",
+            problem="A value that is formatted as a number is None, as .get() gives for a key "
+            "that only some steps log.",
+            fix=f"At {site.where}, format it only where it is not None; or have the function that "
+            "makes it return it.",
+        )
     method = member[1] if member else ""
     if hasattr(str, method) and (column := re.search(rf"{_A_CELL}\.{method}\b", site.code)):
         return Fault(
