@@ -1,18 +1,11 @@
 """What Keras, TensorFlow and h5py say gets the edit that mends it, and a look-alike does not."""
 
 import pytest
-from support import MATRIX
-
-from vmatrix.diagnose import Diagnoser
-
-DIAGNOSER = Diagnoser(MATRIX)
+from diagnose.test_reasoning import DIAGNOSER, SITE, trace
 
 
 def raised(error, file="keras/src/utils/traceback_utils.py", function="error_handler", code="raise e"):
-    return (
-        'Traceback (most recent call last):\n  File "/w/train.py", line 7, in <module>\n    main()\n'
-        f'  File "/v/lib/python3.11/site-packages/{file}", line 70, in {function}\n    {code}\n{error}\n'
-    )
+    return trace(error, "/w/train.py <module> main()", f"{SITE}/{file} {function} {code}")
 
 
 def answer(log):

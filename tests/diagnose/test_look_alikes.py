@@ -1,11 +1,8 @@
 """Messages that share words with a known failure, and have another cause."""
 
 import pytest
-from support import MATRIX
+from diagnose.test_reasoning import DIAGNOSER
 
-from vmatrix.diagnose import Diagnoser
-
-DIAGNOSER = Diagnoser(MATRIX)
 LIBRARY = "/w/env/lib/python3.11"
 SCRIPT = '  File "/w/voice/train.py", line 7, in main\n    out = step(batch)\n'
 CELL = '  File "<ipython-input-4-0a1b>", line 2, in <module>\n    out = step(batch)\n'

@@ -1,20 +1,14 @@
 """What torch, Lightning and the libraries of Hugging Face say of a wrong call gets its edit."""
 
 import pytest
-from support import MATRIX
-
-from vmatrix.diagnose import Diagnoser
-
-DIAGNOSER = Diagnoser(MATRIX)
+from diagnose.test_reasoning import DIAGNOSER, SITE, trace
 
 
 def raised(error, file=None, function="forward", code="raise error"):
     """Write a traceback that ends in a library's file, or else in the project's line."""
-    frame = '  File "{}", line 7, in {}\n    {}\n'.format
-    frames = frame("/w/train.py", "<module>", "run()" if file else code)
-    if file:
-        frames += frame(f"/env/lib/python3.11/site-packages/{file}", function, code)
-    return f"Traceback (most recent call last):\n{frames}{error}\n"
+    if file is None:
+        return trace(error, f"/w/train.py <module> {code}")
+    return trace(error, "/w/train.py <module> run()", f"{SITE}/{file} {function} {code}")
 
 
 @pytest.mark.parametrize(

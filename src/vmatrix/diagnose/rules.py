@@ -291,14 +291,14 @@ def check_patterns(file: SignatureFile, path: Path) -> None:
         if not topic.says and not topic.within:
             raise _invalid(path, "topic", f"{topic.id} needs says or within")
         patterns = (*topic.says, *topic.unless, *topic.within, *topic.code)
-        _compile(patterns, path, "topic", topic.id)
+        _refuse_bad_patterns(patterns, path, "topic", topic.id)
     for number, slip in enumerate(file.slip, start=1):
         if not slip.says or not all(slip.says):
             raise _invalid(path, "slip", f"{number} needs says")
-        _compile((*slip.says, slip.code), path, "slip", str(number))
+        _refuse_bad_patterns((*slip.says, slip.code), path, "slip", str(number))
 
 
-def _compile(patterns: Iterable[str], path: Path, row: str, name: str) -> None:
+def _refuse_bad_patterns(patterns: Iterable[str], path: Path, row: str, name: str) -> None:
     for pattern in patterns:
         try:
             re.compile(pattern)

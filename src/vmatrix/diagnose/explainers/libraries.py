@@ -45,12 +45,12 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     library = distribution_at(case, frame)
     if frame is None or library is None or frame.package in _WELL_TRIED:
         return None
+    inspect = case.pip("show", library)
+    given = failure.own_frame.where if failure.own_frame else "the command and the settings"
     is_called_by_the_project = _is_called_by_the_project(failure, frame)
     if is_called_by_the_project and (frame.is_a_check or failure.began_in_a_notebook):
-        return _misused(case, failure, library)
-    inspect = case.pip("show", library)
+        return _misused(failure, library, given, inspect)
     place = f"{frame.module}.{frame.function}" if frame.function else frame.module
-    given = failure.own_frame.where if failure.own_frame else "the command and the settings"
     release = (
         f"the {library} that the project pins. If that is the one installed, or there is no pin, "
         f"update {library} and the package that uses it together."
@@ -85,10 +85,8 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     )
 
 
-def _misused(case: Case, failure: Failure, library: str) -> Explanation:
+def _misused(failure: Failure, library: str, given: str, inspect: str) -> Explanation:
     """Blame the call: a library's own check refused it, or it is still being written in a cell."""
-    given = failure.own_frame.where if failure.own_frame else "your line"
-    inspect = case.pip("show", library)
     return explanation(
         failure,
         Weight.LIKELY,

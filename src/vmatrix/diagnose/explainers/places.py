@@ -107,24 +107,26 @@ def by_form(failure: Failure, path: str) -> Advice | None:
             fix="Delete what there is of it and run the project's install step to its end, or "
             "point the script at your own environment.",
         )
-    if is_written(failure) and _has_stray_backslashes(failure, path):
+    return _not_writable(failure, path) if is_written(failure) else None
+
+
+def _not_writable(failure: Failure, path: str) -> Advice:
+    if _has_stray_backslashes(failure, path):
         return Advice(
             cause="path-malformed",
             problem=f"{path} has backslashes, which part folders only on Windows.",
             fix="Write / in their place, in the code or the settings.",
         )
-    if is_written(failure) and plain.endswith("/"):
+    if path.endswith(("/", "\\")):
         return Advice(
             problem=f"The code was given the folder {path} to write as a file.",
             fix="Give a file's name after it, with its ending, such as out.wav.",
         )
-    if is_written(failure):
-        return Advice(
-            problem=f"The folder that the code writes to does not exist: {path}",
-            fix="Create that folder, or choose one that exists, with a short name of plain "
-            "letters and no spaces. If the project chose that path itself, update the project.",
-        )
-    return None
+    return Advice(
+        problem=f"The folder that the code writes to does not exist: {path}",
+        fix="Create that folder, or choose one that exists, with a short name of plain "
+        "letters and no spaces. If the project chose that path itself, update the project.",
+    )
 
 
 def _cut_at_a_space(failure: Failure, plain: str) -> str | None:

@@ -21,7 +21,9 @@ def explain(case: Case, failure: Failure) -> Explanation | None:
     words = " ".join(f"{failure.name}: {failure.message[:_READ]}".split())
     doing = _activity(failure)
     last = last_frame(failure, "project", "package", "unknown")  # outside Python's own library
-    code = (last and last.package not in (*_KNOW_NO_SPEECH, *_FRAMEWORKS) and last.code) or ""
+    code = ""
+    if last and last.package not in (*_KNOW_NO_SPEECH, *_FRAMEWORKS):
+        code = last.code or ""
     is_of_a_general_library = _is_of_a_general_library(failure)
     for topic in case.rules.topics:
         if topic.own_words and is_of_a_general_library:

@@ -201,8 +201,9 @@ class _Reader:
         message = [first_line.strip().removeprefix('""')]  # UVR quotes an empty message too
         for piece in self._pieces[at + 1 : at + _MESSAGE_LINES]:
             text = piece.text
-            has_begun = any(line and not _is_a_preface(line) for line in message)
-            if (not text.strip() and has_begun) or _starts_something(text):
+            if not text.strip() and any(line and not _is_a_preface(line) for line in message):
+                break
+            if _starts_something(text):
                 break
             message.append(text.strip())
         message.sort(key=_is_a_preface)  # so that the message's own first line is its headline

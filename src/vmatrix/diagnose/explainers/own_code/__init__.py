@@ -49,6 +49,7 @@ _READERS: tuple[_Reader, ...] = (
 _BY_ITS_TYPE: tuple[_Reader, ...] = (
     code.call_out_of_step,
     lookups.index_past_the_end,
+    lookups.key_not_in_a_reply,
     lookups.key_absent,
     lookups.divisor_is_zero,
     code.any_other,

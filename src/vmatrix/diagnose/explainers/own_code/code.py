@@ -3,7 +3,6 @@
 import re
 
 from vmatrix.diagnose.explainers.own_code.fault import Fault, Site
-from vmatrix.diagnose.explainers.own_code.lookups import is_a_reply
 from vmatrix.diagnose.explainers.own_code.values import not_loaded
 
 _INSTRUCTS = re.compile(
@@ -75,7 +74,7 @@ def check_failed(site: Site) -> Fault | None:
         and instructs(said)
         and not _OF_PYTHON.search(said)
     )
-    is_its_own = is_raised and site.frame is site.failure.frames[-1]
+    is_its_own = is_raised and site.is_innermost
     if not is_its_own or not _is_a_refusal(site):
         return None
     quotes = ""
@@ -140,13 +139,6 @@ def any_other(site: Site) -> Fault | None:
     if not site.frame:
         return None
     said = site.failure.headline
-    if site.name == "KeyError" and is_a_reply(site):
-        return Fault(
-            cause="server-failed",
-            problem=f"A server's reply has no {site.message[:60]}: most often it holds an error.",
-            fix=f"Print the reply at {site.where}, and diagnose the server's own output.",
-            undecided="This log does not hold the cause.",
-        )
     if site.name == "KeyError":
         return Fault(
             cause="project-bug",

@@ -51,6 +51,11 @@ class Site(Record, frozen=True, kw_only=True):
     def where(self) -> str:
         return self.frame.where if self.frame else "the line that raised it"
 
+    @property
+    def is_innermost(self) -> bool:
+        """The line itself raised it, and not something that it called."""
+        return self.frame is not None and self.frame is self.failure.frames[-1]
+
     def mentions(self, pattern: str) -> bool:
         """Search the line's folder, file, function and code, in any case."""
         file = " ".join(self.frame.parts[-2:]) if self.frame else ""

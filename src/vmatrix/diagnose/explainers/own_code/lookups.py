@@ -15,7 +15,7 @@ def index_past_the_end(site: Site) -> Fault | None:
     """Read "index out of range" by what the line indexes, unless that was just empty."""
     if not site.says("IndexError", "^(list|tuple|string) index out of range"):
         return None
-    if not site.frame or site.frame is not site.failure.frames[-1]:
+    if not site.is_innermost:
         return None
     items = _items_taken(site.code)
     if not items or any(index in ("0", "-1") for _, index in items):
@@ -40,12 +40,16 @@ def index_past_the_end(site: Site) -> Fault | None:
 def _items_taken(code: str) -> list[tuple[str, str]]:
     """List each value that a line reads one item of, by no fixed key, with its index."""
     items = []
-    for node in _nodes_of(code):
-        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-            is_a_slice = isinstance(node.slice, ast.Slice | ast.Tuple)
-            if not is_a_slice and not _is_a_text(node.slice):
-                items.append((_shown(node.value), _shown(node.slice)))
+    for node in _subscripts_read(code):
+        is_a_slice = isinstance(node.slice, ast.Slice | ast.Tuple)
+        if not is_a_slice and not _is_a_text(node.slice):
+            items.append((_shown(node.value), _shown(node.slice)))
     return list(dict.fromkeys(items))
+
+
+def _subscripts_read(code: str) -> list[ast.Subscript]:
+    subscripts = [node for node in _nodes_of(code) if isinstance(node, ast.Subscript)]
+    return [node for node in subscripts if isinstance(node.ctx, ast.Load)]
 
 
 def _shown(node: ast.expr) -> str:
@@ -65,17 +69,12 @@ def _nodes_of(code: str) -> list[ast.AST]:
 
 def key_absent(site: Site) -> Fault | None:
     """Name the dict that lacks a key which the line spells out."""
-    if site.name != "KeyError" or not site.frame or site.frame is not site.failure.frames[-1]:
+    if site.name != "KeyError" or not site.is_innermost:
         return None
     key = site.failure.headline
-    holders = {
-        _shown(node.value)
-        for node in _nodes_of(site.code)
-        if isinstance(node, ast.Subscript)
-        and isinstance(node.ctx, ast.Load)
-        and ast.unparse(node.slice) == key
-    }
-    if len(holders) != 1 or is_a_reply(site):
+    with_that_key = [node for node in _subscripts_read(site.code) if ast.unparse(node.slice) == key]
+    holders = {_shown(node.value) for node in with_that_key}
+    if len(holders) != 1:
         return None
     [holder] = holders
     return _fault(
@@ -85,15 +84,22 @@ def key_absent(site: Site) -> Fault | None:
     )
 
 
-def is_a_reply(site: Site) -> bool:
-    """Say whether the line looks a key up in what a server answered."""
+def key_not_in_a_reply(site: Site) -> Fault | None:
+    """Recognise a key that is looked up in what a server answered."""
     looks_up = re.search(r"\b(resp\w*|reply|result|json\(\))\[", site.code)
-    return bool(looks_up) and site.mentions("client|request|http|api")
+    if site.name != "KeyError" or not looks_up or not site.mentions("client|request|http|api"):
+        return None
+    return Fault(
+        cause="server-failed",
+        problem=f"A server's reply has no {site.message[:60]}: most often it holds an error.",
+        fix=f"Print the reply at {site.where}, and diagnose the server's own output.",
+        undecided="This log does not hold the cause.",
+    )
 
 
 def divisor_is_zero(site: Site) -> Fault | None:
     """Name the value that a line divides by, where only one can be zero."""
-    if site.name != "ZeroDivisionError" or site.frame not in site.failure.frames[-1:]:
+    if site.name != "ZeroDivisionError" or not site.is_innermost:
         return None
     divisors = set()
     for node in _nodes_of(site.code):
